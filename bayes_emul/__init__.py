@@ -1,0 +1,1 @@
+"""Bayesian emulation and calibration of expensive simulators."""

@@ -1,0 +1,1 @@
+"""Orthonormal polynomials, pools of terms and quadrature."""

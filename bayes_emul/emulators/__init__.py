@@ -1,0 +1,1 @@
+"""The emulator protocol and the methods that follow it."""

@@ -1,0 +1,1 @@
+"""Bridges to ArviZ and PyMC: the only code that knows their versions."""

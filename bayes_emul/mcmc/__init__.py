@@ -1,0 +1,1 @@
+"""The sampler core that every model shares."""
