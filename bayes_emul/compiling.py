@@ -1,0 +1,67 @@
+"""How hot loops are compiled, cached and announced."""
+
+import functools
+import hashlib
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.core.dispatcher import Dispatcher
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_PACKAGE = __name__.partition(".")[0]
+
+
+def compiled(function: _Function) -> _Function:
+    """Compile on first use, release the GIL, and keep the result on disk."""
+    return _compile(function, fastmath=False)
+
+
+def vectorised(function: _Function) -> _Function:
+    """Like `compiled`, but sums may be reordered so that loops use vector instructions."""
+    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+def _compile(function: _Function, fastmath: bool | set[str]) -> _Function:
+    # numba names its cache files after the function and watches only that function's own
+    # file. With the callees' sources in the name, an edit or upgrade cannot leave stale code.
+    function.__qualname__ += f"_{_source_digest(function.__module__)}"
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cast(_Function, numba.njit(function, fastmath=fastmath, **options))
+
+
+@functools.cache
+def _source_digest(module_name: str) -> str:
+    """A hash of a module's source and of every module whose compiled code it imports."""
+    module = sys.modules[module_name]
+    digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
+    imported = {
+        value.__module__
+        for value in vars(module).values()
+        if isinstance(value, Dispatcher) or hasattr(value, "_fields")
+    }
+    for name in sorted(imported - {module_name}):
+        if name.startswith(_PACKAGE):
+            digest.update(_source_digest(name).encode())
+    return digest.hexdigest()[:8]
+
+
+class _Announcer(event.Listener):
+    """Says once why the first fit after an install is slow."""
+
+    announced = False
+
+    def on_start(self, started: Any) -> None:
+        ours = started.data["dispatcher"].py_func.__module__.startswith(_PACKAGE)
+        if ours and not self.announced:
+            self.announced = True
+            print("bayes_emul: compiling; this happens once per install.", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        """Nothing to add: the fit's own progress follows."""
+
+
+event.register("numba:compile", _Announcer())
