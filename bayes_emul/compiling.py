@@ -13,24 +13,34 @@ from numba.core.dispatcher import Dispatcher
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _PACKAGE = __name__.partition(".")[0]
+_REORDER = {"reassoc", "contract", "nsz"}
 
 
 def compiled(function: _Function) -> _Function:
     """Compile on first use, release the GIL, and keep the result on disk."""
-    return _compile(function, fastmath=False)
+    return _compile(function, fastmath=False, _nrt=True)
 
 
 def vectorised(function: _Function) -> _Function:
     """Like `compiled`, but sums may be reordered so that loops use vector instructions."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+    return _compile(function, fastmath=_REORDER, _nrt=True)
 
 
-def _compile(function: _Function, fastmath: bool | set[str]) -> _Function:
+def in_place(function: _Function) -> _Function:
+    """Like `vectorised`, for code that makes no arrays and returns none.
+
+    It skips reference counting, which otherwise costs more than a small function's own work
+    and makes threads that share an array wait for each other.
+    """
+    return _compile(function, fastmath=_REORDER, _nrt=False)
+
+
+def _compile(function: _Function, **choices: Any) -> _Function:
     # numba names its cache files after the function and watches only that function's own
     # file. With the callees' sources in the name, an edit or upgrade cannot leave stale code.
     function.__qualname__ += f"_{_source_digest(function.__module__)}"
     options = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return cast(_Function, numba.njit(function, fastmath=fastmath, **options))
+    return cast(_Function, numba.njit(function, **options, **choices))
 
 
 @functools.cache

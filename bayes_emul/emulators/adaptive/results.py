@@ -1,0 +1,86 @@
+"""From the chains' records to a `Surrogate`."""
+
+import numpy as np
+
+from bayes_emul.arrays import Floats
+from bayes_emul.basis.pool import pool_size, to_dense
+from bayes_emul.emulators.adaptive.prior_draws import draw_basis_set, draw_noise_variances
+from bayes_emul.emulators.adaptive.sampler import JumpSampler
+from bayes_emul.emulators.ensemble import Ensemble
+from bayes_emul.emulators.surrogate import Surrogate
+from bayes_emul.mcmc.chain import Record
+
+_PROBE_POINTS = 40
+_PRIOR_DRAWS = 100
+
+
+def summarise(sampler: JumpSampler, record: Record, rng: np.random.Generator) -> Surrogate:
+    """The posterior of the (chain, draw, ...) arrays in `record`, with what is reported on it."""
+    ensemble = to_ensemble(sampler, record)
+    n_terms, shape = record["sizes"] - 1, record["sizes"].shape
+    sd_per_scale = (1 - 2 / ensemble.noise_dof) ** -0.5
+    model = sampler.model
+    prior_terms = [
+        len(draw_basis_set(model, sampler.max_terms, rng).terms) for _ in range(_PRIOR_DRAWS)
+    ]
+    prior_noise = np.full(_PRIOR_DRAWS, sampler.noise_variance)
+    if not model.noise_fixed:
+        prior_noise = draw_noise_variances(model, _PRIOR_DRAWS, rng)
+    draws = {
+        "noise_sd": sd_per_scale * np.sqrt(record["noise_variance"]),
+        "n_terms": n_terms,
+        "sample_stats/acceptance_rate": record["acceptance_rate"],
+        "prior/noise_sd": sd_per_scale * np.sqrt(prior_noise)[None],
+        "prior/n_terms": np.array([prior_terms]),
+    }
+    columns = sampler.basis.columns(_probe_points(sampler.z, rng), ensemble.terms)
+    return Surrogate(
+        (ensemble,),
+        np.ones(1),
+        labels=("AdaptiveChaos",),
+        draws=draws,
+        probes={"predictions": (ensemble.matrix @ columns).reshape(*shape, -1)},
+        details={"max_terms": sampler.max_terms},
+        notes=_cap_notes(sampler, n_terms),
+    )
+
+
+def to_ensemble(sampler: JumpSampler, record: Record) -> Ensemble:
+    """The draws, chain by chain, over the union of their terms. The constant comes first."""
+    sizes = record["sizes"]
+    used = np.arange(record["terms"].shape[-2]) < sizes[..., None]
+    codes = np.sort(record["terms"][used], axis=1)
+    _, first, positions = np.unique(sampler.hashes(codes), return_index=True, return_inverse=True)
+    return Ensemble(
+        basis=sampler.basis,
+        terms=to_dense(codes[first], len(sampler.basis.top)),
+        pointers=np.concatenate([[0], np.cumsum(sizes)]),
+        positions=positions,
+        values=record["coefficients"][used],
+        centre=np.bincount(positions, record["means"][used]) / sizes.size,
+        nuggets=record["noise_variance"].ravel(),
+        noise_dof=float(sampler.model.noise_dof),
+    )
+
+
+def _probe_points(z: Floats, rng: np.random.Generator) -> Floats:
+    """New points among the runs: each input's value comes from a run of its own."""
+    rows = rng.integers(len(z), size=(_PROBE_POINTS, z.shape[1]))
+    points = np.take_along_axis(z, rows, axis=0)
+    if z.shape[1] > 1 or len(np.unique(z)) < 2 or np.array_equal(z, np.round(z)):
+        return points
+    ordered = np.unique(z)
+    return np.interp(
+        rng.uniform(0, len(ordered) - 1, (_PROBE_POINTS, 1)), np.arange(len(ordered)), ordered
+    )
+
+
+def _cap_notes(sampler: JumpSampler, n_terms: np.ndarray) -> tuple[str, ...]:
+    cap = sampler.max_terms
+    share = float(np.mean(n_terms == cap))
+    if share < 0.05 or cap >= pool_size(sampler.model.pool):
+        return ()
+    return (
+        f"{share:.0%} of the draws have max_terms = {cap} terms, so the cap limits the fit. "
+        f"Try AdaptiveChaos(max_terms={2 * cap}), which takes longer.",
+    )
