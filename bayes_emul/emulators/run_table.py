@@ -1,0 +1,272 @@
+"""A user's simulator runs, checked once and turned into arrays."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_emul.arrays import Bools, Floats, Ints
+from bayes_emul.columns import as_frame, describe_rows, numbers, suggest
+from bayes_emul.emulators.folds import find_groups, find_repeats, find_swept_inputs
+from bayes_emul.errors import DataError
+from bayes_emul.inputs import InputSpace
+from bayes_emul.limits import MAX_OUTPUTS, MAX_RUNS, check_limit
+from bayes_emul.outputs import varying_columns
+
+FEWEST_RUNS = 3
+_SAME_OUTPUT = 1e-5  # in standard deviations of an output
+
+
+@dataclass(frozen=True, eq=False)
+class RunTable:
+    """Runs that are ready to fit: `x` (n, inputs) and `y` (n, outputs) in the user's units.
+
+    `failed` holds the inputs of runs that were dropped, and `remarks` says what was done.
+    """
+
+    inputs: InputSpace
+    names: tuple[str, ...]
+    x: Floats
+    y: Floats
+    groups: Ints
+    stochastic: bool
+    failed: Floats
+    remarks: tuple[str, ...] = ()
+
+    def subset(self, rows: Ints | Bools) -> "RunTable":
+        """Some of the rows, under the same laws."""
+        return replace(self, x=self.x[rows], y=self.y[rows], groups=self.groups[rows])
+
+
+def read_runs(
+    x: Any,
+    y: Any,
+    *,
+    inputs: Mapping[str, Any] | None = None,
+    groups: Any = None,
+    stochastic: bool | None = None,
+    transform: str | None = None,
+    drop_failed: bool = False,
+) -> RunTable:
+    """Check the arguments of `emulate` that describe the runs."""
+    frame, outputs = _split_outputs(as_frame(x, "the runs", _array_names(x, inputs)), y)
+    check_limit(len(frame), MAX_RUNS, "runs", "Use a random subset.")
+    frame, labels = _take_groups(frame, groups)
+    _check_same_rows(x, y, frame, outputs)
+    values = _output_values(outputs, "the outputs")
+    usable = _finished_runs(values, outputs.columns, frame.index, drop_failed)
+    failed, frame, values = frame[~usable], frame[usable], values[usable]
+    check_transform(transform, values, outputs.columns, frame.index)
+    _check_enough(len(frame), "runs")
+    space = InputSpace.from_runs(frame, inputs)
+    coded = space.encode(frame, "the runs")
+    remarks = [f"Failed runs were dropped: {describe_rows(failed.index)}."] if len(failed) else []
+    if labels is None:
+        remarks += _describe_sweep(space, coded)
+    table = RunTable(
+        space,
+        tuple(outputs.columns),
+        coded,
+        values,
+        find_groups(coded, space.categorical) if labels is None else labels[usable],
+        bool(stochastic),
+        _encode_failed(space, failed),
+        tuple(remarks),
+    )
+    return _settle_repeats(table, frame.index, stochastic)
+
+
+def read_test_runs(table: RunTable, x: Any, y: Any) -> tuple[Floats, Floats]:
+    """Further runs as (m, inputs) and (m, outputs) arrays, with columns matched by name."""
+    frame = as_frame(x, "the test runs", table.inputs.names)
+    if _is_names(y):
+        frame, outputs = _split_outputs(frame, y)
+    else:
+        outputs = as_frame(y, "the test outputs", table.names)
+    _check_same_rows(x, y, frame, outputs)
+    if len(frame) == 0:
+        raise DataError("There are no test runs. Give at least one.")
+    if outputs.shape[1] == len(table.names) == 1:
+        outputs = outputs.set_axis(table.names, axis="columns")
+    for name in pd.Index(table.names).difference(outputs.columns):
+        raise DataError(f"Output {name!r} is missing from the test runs. Add it.")
+    values = _output_values(outputs[list(table.names)], "the test outputs")
+    if (failed := ~np.isfinite(values)).any():
+        raise DataError(
+            f"Output {table.names[failed.any(axis=0).argmax()]!r} is missing or not finite in "
+            f"{describe_rows(frame.index[failed.any(axis=1)])} of the test runs. Leave those out."
+        )
+    return table.inputs.encode(frame, "the test runs"), values
+
+
+def _is_names(y: Any) -> bool:
+    listed = isinstance(y, list | tuple) and len(y) > 0 and all(isinstance(v, str) for v in y)
+    return listed or isinstance(y, str)
+
+
+def _split_outputs(frame: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The inputs and the outputs, where `y` is a table or names columns of `frame`."""
+    if _is_names(y):
+        names = [y] if isinstance(y, str) else list(y)
+        _check_columns(names, frame, "y")
+        return frame.drop(columns=names), frame[names]
+    outputs = as_frame(y, "the outputs")
+    if not has_names(y):
+        width = outputs.shape[1]
+        stem = "output" if any(name.rstrip("0123456789") == "y" for name in frame) else "y"
+        default = [stem] if width == 1 else [f"{stem}{j + 1}" for j in range(width)]
+        return frame, outputs.set_axis(default, axis="columns")
+    for name in outputs.columns.intersection(frame.columns):
+        raise DataError(f"Column {name!r} is both an input and an output. Drop it from x.")
+    return frame, outputs
+
+
+def has_names(table: Any) -> bool:
+    """Whether the user's table names its columns."""
+    if isinstance(table, pd.DataFrame):
+        return not isinstance(table.columns, pd.RangeIndex)
+    if isinstance(table, pd.Series):
+        return table.name is not None
+    if isinstance(table, np.ndarray):
+        return table.dtype.names is not None
+    return isinstance(table, Mapping) or hasattr(table, "to_pandas")
+
+
+def _check_same_rows(x: Any, y: Any, frame: pd.DataFrame, outputs: pd.DataFrame) -> None:
+    """Rows are paired by position, so refuse tables whose lengths or labels say otherwise."""
+    if len(frame) != len(outputs):
+        raise DataError(
+            f"The inputs have {len(frame):,} rows and the outputs {len(outputs):,}. "
+            "Give one row of outputs for each run."
+        )
+    if isinstance(x, pd.DataFrame | pd.Series) and isinstance(y, pd.DataFrame | pd.Series):
+        shuffled = not x.index.equals(y.index) and x.index.is_unique and y.index.is_unique
+        if shuffled and x.index.isin(y.index).all():
+            raise DataError(
+                "The inputs and outputs have the same row labels in different orders. Pass "
+                "y.loc[x.index] to pair them by label, or y.to_numpy() to pair them by position."
+            )
+
+
+def _output_values(outputs: pd.DataFrame, what: str) -> Floats:
+    """(n, outputs) floats, with NaN for empty cells."""
+    if outputs.shape[1] == 0:
+        raise DataError("There are no outputs. Give at least one column.")
+    check_limit(outputs.shape[1], MAX_OUTPUTS, "outputs", "Thin the grid, or fit it in parts.")
+    if (outputs.dtypes == np.float64).all():
+        return np.array(outputs, order="C")
+    return np.column_stack([numbers(column, what) for _, column in outputs.items()])
+
+
+def check_transform(transform: str | None, y: Floats, names: Sequence[str], rows: pd.Index) -> None:
+    """Refuse an unknown transform, or values that it cannot take."""
+    if transform not in (None, "log"):
+        raise DataError(f"transform is {transform!r}. Give 'log' or None.")
+    if transform == "log" and (wrong := y <= 0).any():
+        j = int(np.argmax(wrong.any(axis=0)))
+        raise DataError(
+            f"Output {names[j]!r} is zero or negative in {describe_rows(rows[wrong[:, j]])}, "
+            "which has no logarithm. Correct it, or leave out transform='log'."
+        )
+
+
+def _array_names(x: Any, inputs: Any) -> list[str] | None:
+    """A plain array's columns take the names in `inputs`, in order, if it has one for each."""
+    if has_names(x) or not isinstance(inputs, Mapping):
+        return None
+    default = as_frame(x, "the runs").columns
+    names = [str(name) for name in inputs]
+    return names if len(names) == len(default) and set(names) != set(default) else None
+
+
+def _check_columns(names: Sequence[str], frame: pd.DataFrame, argument: str) -> None:
+    for name in names:
+        if name not in frame.columns:
+            raise DataError(
+                f"{argument} names {name!r}, which is not a column of the runs. "
+                + suggest(name, frame.columns)
+            )
+
+
+def _take_groups(frame: pd.DataFrame, groups: Any) -> tuple[pd.DataFrame, Ints | None]:
+    """The inputs without a column that holds the groups, and the groups as whole numbers."""
+    if groups is None:
+        return frame, None
+    if isinstance(groups, str):
+        _check_columns([groups], frame, "groups")
+        frame, groups = frame.drop(columns=groups), frame[groups]
+    labels = pd.factorize(np.ravel(groups))[0].astype(np.int64)
+    if len(labels) != len(frame):
+        raise DataError(
+            f"groups has {len(labels):,} labels for {len(frame):,} rows. Give one each."
+        )
+    if (labels < 0).any():
+        raise DataError(f"groups is empty in {describe_rows(frame.index[labels < 0])}. Fill it in.")
+    if len(frame) >= FEWEST_RUNS:
+        _check_enough(labels.max() + 1, "groups")
+    return frame, labels
+
+
+def _finished_runs(y: Floats, names: Sequence[str], rows: pd.Index, drop_failed: bool) -> Bools:
+    broken = ~np.isfinite(y)
+    if len(y) and (empty := broken.all(axis=0)).any():
+        listed = ", ".join(repr(names[j]) for j in np.flatnonzero(empty)[:10])
+        raise DataError(f"Output {listed} has no finite value in any run. Leave it out.")
+    failed = broken.any(axis=1)
+    if failed.any() and not drop_failed:
+        raise DataError(
+            f"Output {names[int(np.argmax(broken.any(axis=0)))]!r} is missing or not finite: "
+            f"the simulator failed in {describe_rows(rows[failed])}. Repeat those runs, or "
+            "leave them out with drop_failed=True."
+        )
+    return ~failed
+
+
+def _encode_failed(space: InputSpace, failed: pd.DataFrame) -> Floats:
+    """The failed runs' inputs, with NaN for a value that the finished runs' laws cannot hold."""
+    coded = np.full(failed.shape, np.nan)
+    for j, (_, column) in enumerate(failed.items()):
+        try:
+            coded[:, j] = space.encode_column(j, column)
+        except DataError:
+            for value in column.dropna().unique():
+                with suppress(DataError):
+                    coded[(column == value).to_numpy(), j] = space.encode_column(j, value)[0]
+    return coded
+
+
+def _describe_sweep(space: InputSpace, x: Floats) -> list[str]:
+    swept = [space.names[j] for j in np.flatnonzero(find_swept_inputs(x, space.categorical))]
+    if not swept:
+        return []
+    return [f"Rows that differ only in {' or '.join(swept)} count as one run in cross-validation."]
+
+
+def _settle_repeats(table: RunTable, rows: pd.Index, stochastic: bool | None) -> RunTable:
+    """Repeats that differ show a noisy simulator; those that agree add nothing, and are merged."""
+    setting = find_repeats(table.inputs.standardise(table.x))
+    _, first = np.unique(setting, return_index=True)
+    _check_enough(len(first), "distinct settings of the inputs")
+    if stochastic or len(first) == len(setting):
+        return table
+    apart = np.abs(table.y - table.y[first[setting]]) > _SAME_OUTPUT * table.y.std(axis=0)
+    differing = apart[:, varying_columns(table.y)].any(axis=1)
+    if not differing.any():
+        remark = f"{len(setting) - len(first):,} repeated rows were merged."
+        return replace(table.subset(first), remarks=(*table.remarks, remark))
+    if stochastic is not None:
+        clashing = rows[setting == setting[np.argmax(differing)]]
+        raise DataError(
+            f"The inputs are the same in {describe_rows(clashing)}, but the outputs differ. "
+            "Add the input that tells them apart, or leave out stochastic=False."
+        )
+    remark = "Repeated inputs gave differing outputs, so the simulator is taken to be noisy."
+    return replace(table, stochastic=True, remarks=(*table.remarks, remark))
+
+
+def _check_enough(count: int, what: str) -> None:
+    if count < FEWEST_RUNS:
+        raise DataError(f"There are {count} {what}, and {FEWEST_RUNS} are the fewest. Add runs.")
