@@ -1,0 +1,171 @@
+"""Warm-up: a population is annealed from the prior to the posterior, finding its modes.
+
+This is sequential Monte Carlo. Its draws are never reported: they only shape the proposal and
+start the chains, which are exact whatever the population's faults.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_emul.arrays import Floats
+from bayes_emul.errors import DataError
+from bayes_emul.mcmc.execution import Execution, single_threaded_blas
+from bayes_emul.mcmc.moves import Moves, Walkers
+from bayes_emul.mcmc.progress import progress_bar
+from bayes_emul.mcmc.proposal import Proposal, fit_proposal
+from bayes_emul.mcmc.schedule import FIRST_STEPS, allocate, escape_rate, plan_sweep, try_moves
+from bayes_emul.mcmc.target import Target
+
+SWEEPS_PER_BATCH = 50
+
+_SURVIVING_SHARE = 0.45
+_MOST_STAGES = 400
+_PRIOR_BATCHES = 40
+_MOST_REMEMBERED = 4000
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    """What warm-up learned: the moves' settings, their `repeats` per sweep, and `starts`.
+
+    `sweep_cost` is in rough microseconds, and `stages` counts the temperatures.
+    """
+
+    proposal: Proposal
+    steps: dict[str, float]
+    repeats: dict[str, float]
+    starts: Floats
+    sweep_cost: float
+    stages: int
+
+
+def anneal(target: Target, execution: Execution, label: str = "Warming up") -> Tuning:
+    """Explore `target`, and tune a sampler for it."""
+    with single_threaded_blas(), progress_bar(100, label, execution.progress) as bar:
+        population = _Population(target, execution.rng())
+        stages = 0
+        while population.power < 1:
+            execution.check_stop()
+            stages += 1
+            population.cool(last=stages == _MOST_STAGES)
+            population.stir()
+            bar.update(int(80 * (1 - 0.85**stages)) - bar.n)
+        for done in range(population.final_rounds):
+            execution.check_stop()
+            population.stir()
+            bar.update(2)
+            if done > 0 and population.jump_rate > 0.6:
+                break
+        return population.tuning(stages)
+
+
+class _Population:
+    """Walkers in two halves, each moved by a proposal fitted to the other.
+
+    A proposal fitted to the very walkers that it moves would flatter itself, and drag them in.
+    """
+
+    def __init__(self, target: Target, rng: np.random.Generator) -> None:
+        self.target, self.rng = target, rng
+        least = 16 * target.shared + 32 if target.point_cost > 5000 else 30 * target.shared + 100
+        self.half = int(max(min(30_000 / target.point_cost, 1500), least)) // 2
+        self.walkers = _draw_possible(target, 2 * self.half, rng)
+        self.power, self.steps, self.jump_rate = 0.0, FIRST_STEPS, 0.0
+        self.memory: list[list[Floats]] = [[], []]
+
+    @property
+    def final_rounds(self) -> int:
+        return 2 if self.target.point_cost > 5000 else 6
+
+    def cool(self, last: bool) -> None:
+        """Raise the likelihood's power as far as leaves enough walkers, and resample them."""
+        values = self.walkers.log_likelihood - self.walkers.log_likelihood.max()
+        room = 1.0 - self.power
+        rise = room if last else _largest_rise(values, room)
+        self.power = 1.0 if rise == room else self.power + rise
+        cumulative = np.cumsum(np.exp(rise * values))
+        # Systematic resampling keeps the order, so relatives stay in the same half.
+        marks = (np.arange(2 * self.half) + self.rng.random()) / (2 * self.half)
+        self.walkers = self.walkers.take(np.searchsorted(cumulative, marks * cumulative[-1]))
+        self.memory = [[self._side(side).u] for side in (0, 1)]
+
+    def stir(self) -> None:
+        """Move every walker until it has mostly forgotten where it was."""
+        sides, repeats = [], {}
+        for side in (0, 1):
+            moves = Moves(self.target, self._fit(self.memory[1 - side]), self.steps, self.power)
+            walkers, self.jump_rate = moves.jump(self._side(side), self.rng)
+            if side == 0:
+                moves, repeats = self._plan(moves, walkers)
+            for turn in range(int(max(repeats.values()))):
+                for name in (name for name in repeats if repeats[name] > turn):
+                    walkers, _ = getattr(moves, name)(walkers, self.rng)
+                if turn & (turn + 1) == 0:
+                    self.memory[side].append(walkers.u)
+            sides.append(walkers)
+        self.walkers = Walkers(*(np.concatenate(parts) for parts in zip(*sides, strict=True)))
+
+    def tuning(self, stages: int) -> Tuning:
+        """Settings for single chains, which can batch only their jumps."""
+        moves = Moves(self.target, self._fit(self.memory[0]), self.steps)
+        rate = escape_rate(moves, self._side(1), self.rng)
+        moves, gains = try_moves(moves, self._side(1), rate, 3 * self._effort, self.rng)
+        costs = {name: moves.cost(name, 1) for name in gains}
+        costs["jump"] = moves.cost("jump", SWEEPS_PER_BATCH)
+        repeats = plan_sweep(gains, costs, self.target)
+        cost = sum(repeats[name] * costs[name] for name in repeats)
+        proposal = self._fit(self.memory[0], self.memory[1])
+        starts = self.rng.permutation(self.walkers.u)[:64]
+        return Tuning(proposal, moves.steps, repeats, starts, float(cost), stages)
+
+    @property
+    def _effort(self) -> int:
+        return min(max(self.half // 3, 16), 48)
+
+    def _plan(self, moves: Moves, walkers: Walkers) -> tuple[Moves, dict[str, float]]:
+        moves, gains = try_moves(moves, walkers, self.jump_rate, self._effort, self.rng)
+        self.steps = moves.steps
+        costs = {name: moves.cost(name, self.half) for name in gains}
+        budget = (12 + 2 * min(self.target.size, 30)) * costs["jump"]
+        repeats = allocate(gains, costs, self.target.shared, goal=1.5, budget=budget)
+        # One jump has been made already, and only a local move can leave the proposal's reach.
+        return moves, {**repeats, "jump": repeats["jump"] - 1, "drift": max(repeats["drift"], 1)}
+
+    def _side(self, side: int) -> Walkers:
+        return self.walkers.take(slice(side * self.half, (side + 1) * self.half))
+
+    def _fit(self, *memories: list[Floats]) -> Proposal:
+        recent = [np.concatenate(memory)[-_MOST_REMEMBERED:] for memory in memories]
+        return fit_proposal(np.concatenate(recent), self.target.blocks, self.rng)
+
+
+def _draw_possible(target: Target, count: int, rng: np.random.Generator) -> Walkers:
+    """At least `count` draws from the prior where the likelihood is positive, if there are any."""
+    found = Walkers(np.empty((0, target.size)), np.empty(0))
+    for _ in range(_PRIOR_BATCHES):
+        u = rng.standard_normal((count, target.size))
+        values = target.log_likelihood(u)
+        batch = Walkers(u, values).take(np.isfinite(values))
+        found = Walkers(*(np.concatenate(parts) for parts in zip(found, batch, strict=True)))
+        if len(found.u) >= count:
+            break
+    if len(found.u) < 2 * target.shared + 4:
+        raise DataError(target.describe_failure())
+    return found
+
+
+def _largest_rise(values: Floats, room: float) -> float:
+    """The rise in power, up to `room`, at which the weights keep their effective share."""
+
+    def keeps_enough(rise: float) -> bool:
+        weights = np.exp(rise * values)
+        return bool(weights.sum() ** 2 >= _SURVIVING_SHARE * len(values) * (weights @ weights))
+
+    if keeps_enough(room):
+        return room
+    low, high = -300.0, np.log10(room)
+    for _ in range(18):
+        middle = (low + high) / 2
+        low, high = (middle, high) if keeps_enough(10**middle) else (low, middle)
+    return float(10**low)

@@ -1,0 +1,164 @@
+"""A mixture of Student-t laws fitted to draws, from which the tempered sampler proposes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import gammaln
+
+from bayes_emul.arrays import Floats, Ints
+
+_MOST_COMPONENTS = 16
+_MOST_SCORES_FOR_A_MIXTURE = 40
+_ITERATIONS = 10
+_GUARD_WEIGHTS = (0.05, 0.005)
+"""The shares of a wide component over all the draws, and of one over the prior."""
+_GUARD_DOF = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    """Components with `weights` (K,), `centres` (K, D), lower `roots` (K, D, D) and `dof` (K,).
+
+    The last two are guards, whose heavy tails keep the ratio of posterior to proposal bounded.
+    """
+
+    weights: Floats
+    centres: Floats
+    roots: Floats
+    dof: Floats
+
+    @cached_property
+    def _inverse_roots(self) -> Floats:
+        return np.linalg.inv(self.roots)
+
+    @cached_property
+    def _log_constants(self) -> Floats:
+        size = self.centres.shape[1]
+        gammas = gammaln((self.dof + size) / 2) - gammaln(self.dof / 2)
+        volumes = _log_volumes(self.roots) + size / 2 * np.log(self.dof)
+        return np.log(self.weights) + gammas - volumes
+
+    @cached_property
+    def local_root(self) -> Floats:
+        """A root (D, D) of the covariance within a component, averaged over the fitted ones."""
+        shares = self.weights[:-2] / self.weights[:-2].sum()
+        return _root(np.einsum("k,kij->ij", shares, self.roots[:-2] @ self.roots[:-2].mT))
+
+    @cached_property
+    def local_precision(self) -> Floats:
+        """The inverse (D, D) of that covariance."""
+        inverse = np.linalg.inv(self.local_root)
+        return inverse.T @ inverse
+
+    def locate(self, u: Floats) -> tuple[Floats, Floats]:
+        """Points whitened by each component (K, points, D), and their log joint densities."""
+        whitened = (u - self.centres[:, None, :]) @ self._inverse_roots.mT
+        squares = np.einsum("kpd,kpd->kp", whitened, whitened)
+        dof = self.dof[:, None]
+        falls = (dof + u.shape[1]) / 2 * np.log1p(squares / dof)
+        return whitened, self._log_constants[:, None] - falls
+
+    def log_density(self, u: Floats) -> Floats:
+        """(points,), up to a constant."""
+        return np.logaddexp.reduce(self.locate(u)[1], axis=0)
+
+    def choose(self, count: int, rng: np.random.Generator) -> Ints:
+        """Components, drawn by weight."""
+        return np.searchsorted(np.cumsum(self.weights[:-1]), rng.random(count))
+
+    def place(self, components: Ints, whitened: Floats) -> Floats:
+        """The points (points, D) that have these whitened positions in these components."""
+        u = self.centres[components]
+        for k in set(components.tolist()):
+            members = components == k
+            u[members] += whitened[members] @ self.roots[k].T
+        return u
+
+    def sample(self, count: int, rng: np.random.Generator) -> Floats:
+        """Independent draws (count, D)."""
+        components = self.choose(count, rng)
+        dof = self.dof[components]
+        normal = rng.standard_normal((count, self.centres.shape[1]))
+        return self.place(components, normal * np.sqrt(dof / rng.chisquare(dof))[:, None])
+
+
+def fit_proposal(draws: Floats, blocks: tuple[Ints, ...], rng: np.random.Generator) -> Proposal:
+    """Fit to `draws` (points, D), with as many components as they can support.
+
+    Spare components do a proposal little harm, while a missing one loses a mode or a bend.
+    """
+    points, counts = _distinct(draws)
+    size = points.shape[1]
+    _, centre, root = _fit_components(points, counts[None, :], blocks)
+    wanted = min(len(points) // (8 * size + size**2 // 2 + 16), _MOST_COMPONENTS)
+    weights, centres, roots = np.ones(1), centre, root
+    if wanted > 1 and size <= _MOST_SCORES_FOR_A_MIXTURE:
+        shares = _seed_clusters(np.linalg.solve(root[0], (points - centre).T).T, wanted, rng)
+        for _ in range(_ITERATIONS):
+            supported = shares.sum(axis=1) >= min(2 * size + 4, shares.sum(axis=1).max())
+            weights, centres, roots = _fit_components(points, shares[supported] * counts, blocks)
+            shares = _responsibilities(points, weights, centres, roots)
+    return Proposal(
+        np.concatenate([weights * (1 - sum(_GUARD_WEIGHTS)), _GUARD_WEIGHTS]),
+        np.vstack([centres, centre, np.zeros(size)]),
+        np.concatenate([roots, 1.3 * root, np.eye(size)[None]]),
+        np.concatenate([np.full(len(weights), 6.0 + size), [_GUARD_DOF, _GUARD_DOF + size]]),
+    )
+
+
+def _distinct(draws: Floats) -> tuple[Floats, Floats]:
+    """Rejections and resampling repeat points, which must not pass for a tight cluster."""
+    _, first, counts = np.unique(draws.sum(axis=1), return_index=True, return_counts=True)
+    return draws[first], counts.astype(float)
+
+
+def _seed_clusters(points: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Memberships (count, points) of the nearest of some well-spread seeds (k-means++)."""
+    distances = [np.sum((points - points[rng.integers(len(points))]) ** 2, axis=1)]
+    for _ in range(count - 1):
+        nearest = np.min(distances, axis=0) + 1e-300
+        seed = points[rng.choice(len(points), p=nearest / nearest.sum())]
+        distances.append(np.sum((points - seed) ** 2, axis=1))
+    return (np.argmin(distances, axis=0) == np.arange(count)[:, None]).astype(float)
+
+
+def _fit_components(
+    points: Floats, masses: Floats, blocks: tuple[Ints, ...]
+) -> tuple[Floats, Floats, Floats]:
+    """Weights, centres and covariance roots, from each component's `masses` (K, points)."""
+    totals = masses.sum(axis=1)
+    shares = masses / totals[:, None]
+    centres = shares @ points
+    deviations = points - centres[:, None, :]
+    covariances = (deviations * shares[:, :, None]).mT @ deviations
+    if blocks:
+        covariances = np.array([_tie_blocks(covariance, blocks) for covariance in covariances])
+    return totals / totals.sum(), centres, _root(covariances)
+
+
+def _tie_blocks(covariance: Floats, blocks: tuple[Ints, ...]) -> Floats:
+    """Make blocks independent given the shared scores: far fewer draws can estimate that."""
+    shared = len(covariance) - sum(len(block) for block in blocks)
+    loadings = np.linalg.solve(_root(covariance[:shared, :shared]), covariance[:shared])
+    tied = loadings.T @ loadings
+    for block in blocks:
+        tied[np.ix_(block, block)] = covariance[np.ix_(block, block)]
+    return tied
+
+
+def _responsibilities(points: Floats, weights: Floats, centres: Floats, roots: Floats) -> Floats:
+    whitened = (points - centres[:, None, :]) @ np.linalg.inv(roots).mT
+    levels = np.log(weights) - _log_volumes(roots)
+    joint = levels[:, None] - 0.5 * np.einsum("kpd,kpd->kp", whitened, whitened)
+    shares = np.exp(joint - joint.max(axis=0))
+    return shares / shares.sum(axis=0)
+
+
+def _root(covariance: Floats) -> Floats:
+    identity = np.eye(covariance.shape[-1])
+    return np.linalg.cholesky(covariance * (1 + 1e-11 * identity) + 1e-28 * identity)
+
+
+def _log_volumes(roots: Floats) -> Floats:
+    return np.log(np.diagonal(roots, axis1=-2, axis2=-1)).sum(axis=-1)
