@@ -1,0 +1,195 @@
+"""The marginal likelihood of a kernel, with the trend and the variance integrated out.
+
+The runs have covariance ``variance * A``, where ``A = K + ratio * I``, around a trend ``H`` whose
+q coefficients have a flat prior. With ``P = A^-1 - A^-1 H (H' A^-1 H)^-1 H' A^-1``, minus twice the
+log likelihood is ``log|A| + log|H' A^-1 H| + (n - q) log(y' P y)``, up to a constant.
+
+The last hyperparameter is the log of ``ratio``. When the nugget's own variance is fixed, the
+variance cannot be integrated out, and the last hyperparameter is its logarithm instead.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from bayes_emul.arrays import Floats, Ints, Terms
+from bayes_emul.basis.polynomials import Basis
+from bayes_emul.emulators.classical import FEWEST_DOF, NOISE_FLOOR
+from bayes_emul.emulators.gaussian_process.derivatives import differentiate, fill_triangle
+from bayes_emul.emulators.gaussian_process.hyperparameters import Layout
+from bayes_emul.emulators.kernels import Kernel
+from bayes_emul.emulators.process import Local, Process
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """Runs ``z`` (n, d) and ``y`` (n,), the trend's columns (n, q), and a fixed nugget or None."""
+
+    z: Floats
+    y: Floats
+    trend: Floats
+    nugget: float | None
+    margin: float = 1.0
+
+    def subset(self, rows: Ints) -> "Data":
+        return replace(self, z=self.z[rows], y=self.y[rows], trend=self.trend[rows])
+
+    @property
+    def spare(self) -> int:
+        """The runs that are left once the trend is fitted, n - q."""
+        return len(self.y) - self.trend.shape[1]
+
+    @property
+    def jitter(self) -> float:
+        """The least share of the diagonal that outweighs the rounding error in ``K``."""
+        return self.margin * 1e-14 * max(1.0, len(self.y) / 250)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """The runs conditioned on one hyperparameter vector; ``cost`` is minus its log posterior.
+
+    ``matrix`` holds the lower triangle of ``K`` with its jitter, and ``upper`` the factor
+    ``L'`` of ``A``. ``L^-1 H = directions @ triangle``, and ``residuals`` is ``L' P y``.
+    """
+
+    data: Data
+    layout: Layout
+    vector: Floats
+    kernel: Kernel
+    matrix: Floats
+    upper: Floats
+    directions: Floats
+    triangle: Floats
+    projection: Floats
+    residuals: Floats
+    ratio: float
+    variance: float
+    misfit: float
+    cost: float
+
+    @cached_property
+    def weights(self) -> Floats:
+        """``P y``, (n,)."""
+        return blas.dtrsv(self.upper, self.residuals)
+
+    def precision(self) -> Floats:
+        """The lower triangle of ``P``, (n, n)."""
+        inverse, _ = lapack.dpotri(self.upper)
+        if self.directions.size:
+            spread = blas.dtrsm(1.0, self.upper, self.directions)
+            inverse = blas.dsyrk(-1.0, spread, beta=1.0, c=inverse, overwrite_c=True)
+        return inverse.T
+
+    @cached_property
+    def curvature(self) -> tuple[Floats, Floats]:
+        """The cost's gradient in the free hyperparameters, and a positive definite Hessian.
+
+        The likelihood's part of the Hessian is the average information (Gilmour, Thompson and
+        Cullis), ``(dA_a P y)' P (dA_b P y) / 2 variance``, which costs little beyond the gradient.
+        """
+        traces, actions = self._derivatives()
+        whitened = blas.dtrsm(1.0, self.upper, actions.T, trans_a=True)
+        whitened -= self.directions @ (self.directions.T @ whitened)
+        gains = self.residuals @ whitened / self.variance
+        information = whitened.T @ whitened / self.variance
+        if not self.data.nugget:
+            information -= np.outer(gains, gains) / self.data.spare
+        gradient = (traces - gains) / 2 + self.layout.penalty(self.vector)[1]
+        return gradient, information / 2 + self.layout.prior_precision
+
+    def evidence(self) -> float:
+        """Laplace's approximation to the log marginal likelihood of the layout."""
+        _, posterior = np.linalg.slogdet(self.curvature[1])
+        _, prior = np.linalg.slogdet(self.layout.prior_precision)
+        return float((prior - posterior) / 2 - self.cost)
+
+    def freedom(self) -> float:
+        """How many hyperparameters the runs, rather than the prior, have settled."""
+        hessian = self.curvature[1]
+        return float(len(hessian) - np.trace(np.linalg.solve(hessian, self.layout.prior_precision)))
+
+    def leave_one_out(self) -> tuple[Floats, Floats]:
+        """Each run's error (n,) when predicted from the others, and that error's sd."""
+        diagonal = np.maximum(self._precision_diagonal, np.finfo(float).tiny)
+        return self.weights / diagonal, np.sqrt(self.variance / diagonal)
+
+    def process(self, basis: Basis, terms: Terms, widening: float = 1.0) -> Process:
+        """The posterior process, given the ``terms`` of the trend's columns.
+
+        ``widening`` multiplies the function's variance, and its root a learned nugget.
+        """
+        dof = np.inf if self.data.nugget else max(float(self.data.spare), FEWEST_DOF)
+        variance = self.variance / (1 - 2 / dof)
+        nugget = self.data.nugget or variance * self.ratio * np.sqrt(widening)
+        factor, trend = np.linalg.inv(self.triangle), self.directions @ self.triangle
+        local = Local(self.kernel, self.data.z, self.weights, self.upper.T, trend, self.data.jitter)
+        coefficients = factor @ self.projection
+        return Process(basis, terms, coefficients, factor, variance * widening, nugget, dof, local)
+
+    @cached_property
+    def _precision_diagonal(self) -> Floats:
+        """``_derivatives`` leaves this behind, which saves holding or recomputing all of ``P``."""
+        return self.precision().diagonal().copy()
+
+    def _derivatives(self) -> tuple[Floats, Floats]:
+        """``tr(P dA)`` (p,) and ``dA P y`` (p, n), for the p free hyperparameters."""
+        layout, kernel, weights = self.layout, self.kernel, self.weights
+        precision = self.precision()
+        self.__dict__["_precision_diagonal"] = precision.diagonal().copy()
+        traces, actions = np.zeros(len(self.vector)), np.zeros((len(self.vector), len(weights)))
+        differentiate(
+            kernel.arrays,
+            kernel.active,
+            kernel.place(self.data.z),
+            layout.warp_slopes(self.vector),
+            layout.free,
+            self.matrix,
+            precision,
+            weights,
+            traces[:-1].reshape(layout.free.shape),
+            actions[:-1].reshape(*layout.free.shape, -1),
+        )
+        traces[-1], actions[-1] = self.ratio * precision.trace(), self.ratio * weights
+        if self.data.nugget:  # The variance scales K = A - ratio * I.
+            traces[-1] = self.data.spare - traces[-1]
+            actions[-1] = self.upper.T @ self.residuals - actions[-1]
+        return traces[layout.positions], actions[layout.positions]
+
+
+def condition(data: Data, layout: Layout, vector: Floats) -> Fit | None:
+    """Condition on the runs; None if rounding leaves their matrix not positive definite."""
+    count, kernel = len(data.y), layout.kernel(vector)
+    if data.nugget is None:
+        ratio = float(np.exp(vector[-1]))
+    else:
+        ratio = data.nugget / float(np.exp(vector[-1]))
+    matrix = np.zeros((count, count))
+    fill_triangle(kernel.arrays, kernel.active, kernel.place(data.z), matrix)
+    matrix.ravel()[:: count + 1] *= 1 + data.jitter
+    noisy = matrix.copy()
+    noisy.ravel()[:: count + 1] += ratio
+    upper, failed = lapack.dpotrf(noisy.T, overwrite_a=True, clean=False)
+    if failed:
+        return None
+
+    whitened = blas.dtrsm(1.0, upper, np.column_stack([data.trend, data.y]), trans_a=True)
+    directions, triangle = np.linalg.qr(whitened[:, :-1])
+    projection = directions.T @ whitened[:, -1]
+    residuals = whitened[:, -1] - directions @ projection
+    squares = float(residuals @ residuals)
+    if data.nugget:
+        variance = data.nugget / ratio
+    else:
+        variance = squares / data.spare + NOISE_FLOOR
+    determinants = np.log(upper.diagonal()).sum() + np.log(np.abs(triangle.diagonal())).sum()
+    misfit = float(determinants + data.spare * np.log(variance) / 2)
+    if data.nugget:
+        misfit += squares / variance / 2
+    cost = misfit + layout.penalty(vector)[0]
+    if not np.isfinite(cost):
+        return None
+    parts = (matrix, upper, directions, triangle, projection, residuals)
+    return Fit(data, layout, vector, kernel, *parts, ratio, variance, misfit, cost)

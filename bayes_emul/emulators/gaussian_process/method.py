@@ -1,0 +1,227 @@
+"""The settings of a Gaussian process emulator, and its fit."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayes_emul.arrays import Floats, Ints, Terms
+from bayes_emul.basis.families import standardisation
+from bayes_emul.basis.polynomials import Basis
+from bayes_emul.basis.truncation import TRUNCATIONS
+from bayes_emul.emulators.classical import (
+    check_choice,
+    check_positive,
+    check_resolved,
+    check_whole,
+    distinct_runs,
+)
+from bayes_emul.emulators.gaussian_process.bayesian import sample_hyperparameters
+from bayes_emul.emulators.gaussian_process.hyperparameters import KINDS, LENGTH, Layout
+from bayes_emul.emulators.gaussian_process.likelihood import Data, Fit
+from bayes_emul.emulators.gaussian_process.search import Search, Shape, contenders, optimism
+from bayes_emul.emulators.gaussian_process.trend import MEANS, choose_trend
+from bayes_emul.emulators.profiles import FAMILIES
+from bayes_emul.emulators.protocol import Runs
+from bayes_emul.emulators.surrogate import Surrogate
+from bayes_emul.errors import DataError
+from bayes_emul.inputs import InputSpace
+from bayes_emul.limits import MAX_DEGREE, check_limit
+from bayes_emul.mcmc.execution import Execution, single_threaded_blas
+
+MAX_GP_RUNS = 5_000
+MAX_BAYESIAN_RUNS = 500
+
+AUTOMATIC = [
+    ("squared_exponential", False),
+    ("cauchy", False),
+    ("matern52", False),
+    ("matern32", False),
+    ("matern32", True),
+]
+_POWERS = (1.9, 1.0, 1.5, 1.75, 1.99, 2.0)
+# The mean and sd of the log of the nugget's ratio to the variance, and of the log variance.
+DETERMINISTIC_PRIOR, STOCHASTIC_PRIOR, VARIANCE_PRIOR = (-18.0, 7.0), (-5.0, 3.5), (1.0, 5.0)
+# A generous first nugget smooths poor modes away.
+_FIRST_LOG_RATIO = -7.0
+_LEAST_WEIGHT = 0.15
+WIDEN = [3.5]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GaussianProcess:
+    """A Gaussian process whose trend and variance are integrated out, to a Student-t process.
+
+    With no arguments it chooses its own kernel. Naming one gives the textbook emulator.
+
+    Attributes:
+        kernel: "auto", "squared_exponential", "cauchy", "matern52", "matern32", "exponential"
+            or "power_exponential".
+        radial: False for a product of one factor per input; True for one function of the
+            distance, still with a length per input. By default "auto" tries both, and a named
+            kernel is a product.
+        power: The power-exponential kernel's power, in (0, 2]; by default the best of several.
+        flexible: Whether to try input warps, additive structure and a varying amplitude. By
+            default, only for an optimised "auto" kernel.
+        mean: "constant", "linear", "quadratic" (terms chosen stepwise by AIC), "chaos" (all
+            terms of `degree` and `truncation`) or "none" (the runs' average, taken as known).
+        nugget: A fixed variance, in the output's units squared. By default it is learned.
+        variance: A fixed variance of the process, in the same units. It needs a positive `nugget`.
+        lengths: Fixed correlation lengths by input name, in the inputs' units.
+        starts: How many starting points the optimiser follows to the end.
+        widen: Whether intervals allow for the hyperparameters having been fitted to the runs.
+        bayesian: Sample the hyperparameters instead of optimising them, with `chains` chains of
+            `draws` draws, of which `members` evenly spaced ones make the predictions.
+    """
+
+    kernel: str = "auto"
+    radial: bool | None = None
+    power: float | None = None
+    flexible: bool | None = None
+    mean: str = "constant"
+    degree: int = 2
+    truncation: str = "total"
+    nugget: float | None = None
+    variance: float | None = None
+    lengths: dict[str, float] | None = None
+    starts: int = 2
+    widen: bool = True
+    bayesian: bool = False
+    chains: int = 4
+    draws: int = 500
+    members: int = 32
+
+    def __post_init__(self) -> None:
+        check_choice("kernel", self.kernel, ("auto", *FAMILIES))
+        check_choice("mean", self.mean, MEANS)
+        check_choice("truncation", self.truncation, TRUNCATIONS)
+        check_whole("degree", self.degree, 0, MAX_DEGREE)
+        for name in ("starts", "chains", "members"):
+            check_whole(name, getattr(self, name), 1, 1000)
+        check_whole("draws", self.draws, 10, 1_000_000)
+        if self.nugget is not None:
+            check_positive("nugget", self.nugget, or_zero=True)
+        if self.variance is not None:
+            check_positive("variance", self.variance)
+            if not self.nugget:
+                raise DataError("A fixed variance needs a fixed nugget. Give a small nugget= too.")
+        if self.power is not None:
+            check_positive("power", self.power)
+            if self.power > 2 or self.kernel != "power_exponential":
+                raise DataError('Give a power of at most 2, with kernel="power_exponential".')
+        if self.lengths is not None and not isinstance(self.lengths, Mapping):
+            raise DataError("lengths= takes a dict from input names to lengths: {'a': 0.2}.")
+        for name, length in (self.lengths or {}).items():
+            check_positive(f"The length of {name!r}", length)
+
+    def fit(self, runs: Runs, execution: Execution) -> Surrogate:
+        """The posterior given `runs`."""
+        kept, positions = distinct_runs(runs)
+        self._check_size(len(kept))
+        runs = runs.subset(kept)
+        with single_threaded_blas():
+            basis, terms = choose_trend(runs, self.mean, self.degree, self.truncation)
+            trend = basis.columns(runs.z, terms).T
+            check_resolved(trend, 1, f"The {self.mean} mean", "Add runs, or use a simpler mean.")
+            nugget = None if self.nugget is None else self.nugget / runs.scale**2
+            data = Data(np.array(runs.z, dtype=float), np.array(runs.y, dtype=float), trend, nugget)
+            curved = ~runs.inputs.categorical & (_distinct_values(runs.z) > 2)
+            flexible = self.kernel == "auto" and not self.bayesian
+            if self.flexible is not None:
+                flexible = self.flexible
+            search = Search(
+                self._shapes(), flexible, curved, self.starts, execution.rng(), execution.check_stop
+            )
+            layout = self._layout(runs)
+            fits = search.run(data, layout, self._first_vector(runs))
+            if not self.bayesian:
+                return self._blend(fits, basis, terms, runs.inputs, positions)
+        sizes = (self.chains, self.draws, self.members)
+        units = input_units(runs.inputs)
+        return sample_hyperparameters(fits[0], layout, basis, terms, units, sizes, execution)
+
+    def _check_size(self, count: int) -> None:
+        remedy = "Use AdaptiveChaos, whose cost hardly grows with the runs."
+        check_limit(count, MAX_GP_RUNS, "runs for a Gaussian process", remedy)
+        if self.bayesian:
+            what = "runs for a fully Bayesian Gaussian process"
+            check_limit(count, MAX_BAYESIAN_RUNS, what, f"Leave bayesian= out. Or: {remedy}")
+
+    def _shapes(self) -> list[Shape]:
+        if self.kernel != "auto":
+            free_power = self.kernel == "power_exponential" and self.power is None
+            powers = _POWERS if free_power else (self.power or 2.0,)
+            return [(self.kernel, bool(self.radial), power) for power in powers]
+        forms = [
+            (name, radial if self.radial is None else self.radial) for name, radial in AUTOMATIC
+        ]
+        return [(name, radial, 2.0) for name, radial in dict.fromkeys(forms)]
+
+    def _layout(self, runs: Runs) -> Layout:
+        inputs = runs.inputs
+        lengths = np.full(inputs.size, np.inf)
+        for name, length in (self.lengths or {}).items():
+            check_choice("A name in lengths", name, inputs.names)
+            lengths[inputs.names.index(name)] = length
+        free = np.zeros((KINDS, inputs.size), dtype=bool)
+        free[LENGTH] = np.isinf(lengths) & (_distinct_values(runs.z) > 1)
+        prior: tuple[float, float] | None = None
+        if self.nugget is None:
+            prior = STOCHASTIC_PRIOR if runs.stochastic else DETERMINISTIC_PRIOR
+        elif self.nugget > 0 and self.variance is None:
+            prior = VARIANCE_PRIOR
+        lows, highs = inputs.standardise(np.array([inputs.lows, inputs.highs]))
+        lows = np.where(np.isfinite(lows), lows, runs.z.min(axis=0))
+        highs = np.where(np.isfinite(highs), highs, runs.z.max(axis=0))
+        fixed = lengths / input_units(inputs)
+        shape = self._shapes()[0]
+        return Layout(*shape, inputs.categorical, runs.z, lows, highs, free, fixed, prior)
+
+    def _first_vector(self, runs: Runs) -> Floats:
+        vector = np.zeros(KINDS * runs.inputs.size + 1)
+        if self.nugget is None:
+            vector[-1] = _FIRST_LOG_RATIO
+        elif self.variance is not None:
+            vector[-1] = np.log(self.variance / runs.scale**2)
+        return vector
+
+    def _blend(
+        self, fits: list[Fit], basis: Basis, terms: Terms, inputs: InputSpace, positions: Ints
+    ) -> Surrogate:
+        """The surrogate made of the fits that earn a weight."""
+        fits, weights = contenders(fits)
+        weights = weights[weights >= _LEAST_WEIGHT] / weights[weights >= _LEAST_WEIGHT].sum()
+        fits = fits[: len(weights)]
+        widen = self.widen and self.variance is None
+        members = tuple(
+            fit.process(basis, terms, optimism(fit) ** WIDEN[0] if widen else 1.0) for fit in fits
+        )
+        errors, sds = np.array([fit.leave_one_out() for fit in fits]).transpose(1, 0, 2)
+        error = weights @ errors
+        details: dict[str, Any] = {
+            "leave_one_out": error[positions],
+            "leave_one_out_sd": np.sqrt(weights @ (sds**2 + (errors - error) ** 2))[positions],
+            "kernel": _describe(fits[0].layout),
+            "lengths": fits[0].kernel.lengths * input_units(inputs),
+        }
+        labels = tuple(_describe(fit.layout) for fit in fits)
+        return Surrogate(members, weights, labels=labels, details=details)
+
+
+def input_units(inputs: InputSpace) -> Floats:
+    """The user's units (d,) per standardised unit; 1 for categories and for normal scores."""
+    return np.array([standardisation(law).width for law in inputs.laws])
+
+
+def _distinct_values(z: Floats) -> Ints:
+    return 1 + np.sum(np.diff(np.sort(z, axis=0), axis=0) > 1e-9, axis=0)
+
+
+def _describe(layout: Layout) -> str:
+    name = f"radial {layout.family}" if layout.radial else layout.family
+    if layout.family == "power_exponential":
+        name += f" {layout.power:g}"
+    words = ("", "warps", "", "offsets", "tilts", "arches")
+    extras = [word for word, row in zip(words, layout.free, strict=True) if word and row.any()]
+    return f"{name} with {', '.join(extras)}" if extras else name

@@ -1,0 +1,216 @@
+"""The search over kernels and hyperparameters: many rough fits to few runs, then the best in full."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import qr
+
+from bayes_emul.arrays import Bools, Floats, Ints
+from bayes_emul.emulators.gaussian_process.descent import descend
+from bayes_emul.emulators.gaussian_process.hyperparameters import (
+    ARCH,
+    LENGTH,
+    OFFSET,
+    TILT,
+    WARP_ACROSS,
+    WARP_ALONG,
+    Layout,
+    table,
+)
+from bayes_emul.emulators.gaussian_process.likelihood import Data, Fit, condition
+from bayes_emul.errors import DataError
+
+Shape = tuple[str, bool, float]
+"""A kernel's family, whether it is radial, and its power."""
+
+_WARP = (WARP_ALONG, WARP_ACROSS)
+_EXTENSIONS = ((OFFSET,), (*_WARP, OFFSET), (*_WARP, OFFSET, TILT))
+# Where a newly freed hyperparameter starts. A warp starts off the identity, which is a saddle.
+_FIRST_VALUES = np.array([0.0, 0.0, 0.15, -1.0, 0.0, 0.0])
+_RACE_RUNS, _POLISH_RUNS = 200, 1000
+_MOST_EXTENDED = 24
+# An input whose log length carries less information than this has no effect to be seen.
+_UNSEEN = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The kernel `shapes` to try, and whether to extend them. `curved` inputs may be warped."""
+
+    shapes: Sequence[Shape]
+    flexible: bool
+    curved: Bools
+    starts: int
+    rng: np.random.Generator
+    check_stop: Callable[[], None]
+
+    def run(self, data: Data, layout: Layout, vector: Floats) -> list[Fit]:
+        """The best few fits to all the runs, best first. `vector` holds the fixed values."""
+        order, count = self._order(data), len(data.y)
+        least = max(10 * len(self.curved), 4 * data.trend.shape[1])
+        sizes = sorted({min(count, max(size, least)) for size in (_RACE_RUNS, _POLISH_RUNS, count)})
+        fits = self._race(data.subset(np.sort(order[: sizes[0]])), layout, vector)
+        for size in sizes[1:]:
+            more, steps = data.subset(np.sort(order[:size])), int(min(2e10 / size**3, 20))
+            rivals = [self._descend(_settle(more, fit), min(steps, 3)) for fit in fits[:2]]
+            fits = [self._descend(ranked(rivals)[0] if fits[1:] else rivals[0], steps)]
+            if steps >= 10:
+                fits = [self._revive(self._prune(fits[0]), layout)]
+        return fits
+
+    def _race(self, data: Data, layout: Layout, vector: Floats) -> list[Fit]:
+        first = self._first_fit(data, _reshaped(layout, self.shapes[0]), vector)
+        plain = [self._prune(first)]
+        for shape in self.shapes[1:]:
+            rival = _reshaped(plain[0].layout, shape)
+            starts = [
+                _settle(data, plain[0], rival),
+                _condition(data, rival, _centre(rival, vector)),
+            ]
+            plain.append(self._descend(min(starts, key=lambda fit: fit.cost), 20))
+        fits = plain + (self._extensions(ranked(plain)) if self.flexible else [])
+        leaders = ranked([self._descend(fit, 20) for fit in contenders(fits)[0]])
+        if len(self.shapes) > 1 or self.flexible:
+            leaders[0] = self._revive(self._descend(leaders[0], 20), layout)
+        return leaders
+
+    def _first_fit(self, data: Data, layout: Layout, vector: Floats) -> Fit:
+        """Descend from the prior's centre, and from the best of many cheaply screened starts."""
+        centre = _centre(layout, vector)
+        fits, size = [_condition(data, layout, centre)], len(self.curved)
+        shifts = [np.full(size, shift) for shift in (-1.0, -2.0, -3.0)]
+        shifts += list(self.rng.normal(-0.5, 1.0, (2 * self.starts, size)))
+        for shift in shifts if self.starts > 1 else []:
+            start = centre.copy()
+            table(start)[LENGTH] += shift
+            fits.append(_condition(data, layout, start))
+            fits[1:] = sorted(fits[1:], key=lambda fit: fit.cost)[: self.starts - 1]
+        return min((self._descend(fit, 40) for fit in fits), key=lambda fit: fit.cost)
+
+    def _extensions(self, plain: list[Fit]) -> list[Fit]:
+        """Each extension of the leading kernels, then the best extension of every other kernel."""
+        separable = [fit for fit in plain if not fit.layout.radial] or plain
+        leaders = separable[: 2 if len(plain[0].data.y) <= 100 else 1]
+        fits = []
+        for leader in leaders:
+            fits += [self._descend(self._extend(leader, kinds), 10) for kinds in _EXTENSIONS]
+            fits.append(self._descend(self._extend(fits[-1], (ARCH,)), 10))
+        best = ranked(fits)[0]
+        for fit in (fit for fit in plain if fit not in leaders):
+            shape = (fit.layout.family, fit.layout.radial, fit.layout.power)
+            fits.append(self._descend(_settle(fit.data, best, _reshaped(best.layout, shape)), 8))
+        return fits
+
+    def _extend(self, fit: Fit, kinds: tuple[int, ...]) -> Fit:
+        """Free more kinds of hyperparameter, for the inputs that matter most."""
+        inputs = np.zeros(len(self.curved), dtype=bool)
+        inputs[np.argsort(-_visibility(fit))[:_MOST_EXTENDED]] = True
+        inputs &= fit.layout.free[LENGTH]
+        free, vector = fit.layout.free.copy(), fit.vector.copy()
+        for kind in kinds:
+            free[kind] = inputs & (not fit.layout.radial if kind == OFFSET else self.curved)
+            table(vector)[kind] = _FIRST_VALUES[kind]
+        if fit.data.nugget is None and ARCH not in kinds:
+            vector[-1] = max(vector[-1], -18.0)
+        return _condition(fit.data, replace(fit.layout, free=free), vector)
+
+    def _prune(self, fit: Fit) -> Fit:
+        """Make inert the inputs that show no effect, if there are runs enough to be sure."""
+        candidates = np.flatnonzero(fit.layout.free[LENGTH])
+        visibility = _visibility(fit)[candidates]
+        unseen = candidates[np.argsort(visibility)][: int(np.sum(visibility < _UNSEEN))]
+        if len(unseen) == len(candidates) or fit.data.spare < 15 * (len(candidates) - len(unseen)):
+            return fit
+        for count in sorted({len(unseen), len(unseen) // 2} - {0}, reverse=True):
+            trial = self._descend(_settle(fit.data, fit, fit.layout.without(unseen[:count])), 10)
+            if trial.evidence() > fit.evidence():
+                return self._prune(trial)
+        return fit
+
+    def _revive(self, fit: Fit, whole: Layout) -> Fit:
+        """Give inert inputs another chance: a sharper fit can show an effect that was hidden."""
+        inert = whole.free[LENGTH] & ~fit.layout.free[LENGTH]
+        if not inert.any():
+            return fit
+        vector, error = fit.vector.copy(), np.sqrt(np.mean(fit.leave_one_out()[0] ** 2))
+        # At this length, all of them together would add about as much as the present error.
+        length = np.sqrt(fit.variance * inert.sum()) / max(error, 1e-6 * np.sqrt(fit.variance))
+        table(vector)[LENGTH, inert] = np.log(3 * length)
+        trial = _condition(fit.data, fit.layout.with_free((LENGTH,), inert), vector)
+        if trial.curvature[0][np.isin(trial.layout.positions, np.flatnonzero(inert))].max() < 3:
+            return fit
+        return ranked([fit, self._prune(self._descend(trial, 15))])[0]
+
+    def _descend(self, fit: Fit, steps: int) -> Fit:
+        return descend(fit, steps, 0.05 + len(fit.data.y) / 1000, self.check_stop)
+
+    def _order(self, data: Data) -> Ints:
+        """The runs in random order, after enough to pin down the trend."""
+        order = self.rng.permutation(len(data.y))
+        if data.trend.shape[1] > 1:
+            pivots = qr(data.trend.T, mode="r", pivoting=True)[1][: data.trend.shape[1]]
+            order = np.concatenate([pivots, order[~np.isin(order, pivots)]])
+        return order
+
+
+def optimism(fit: Fit) -> float:
+    """About the factor by which fitting the hyperparameters flatters errors at the runs."""
+    return 1 / max(1 - fit.freedom() / len(fit.data.y), 0.3)
+
+
+def merit(fit: Fit) -> float:
+    """Mostly the log evidence; in part the leave-one-out error, on the same scale.
+
+    The evidence rewards relative precision, even where the function is flat and errors are tiny.
+    """
+    error = np.mean(np.abs(fit.leave_one_out()[0])) * optimism(fit) ** 2
+    return float(0.7 * fit.evidence() - 0.3 * len(fit.data.y) * np.log(error + 1e-12))
+
+
+def ranked(fits: list[Fit]) -> list[Fit]:
+    """Best first."""
+    return sorted(fits, key=merit, reverse=True) if fits[1:] else fits
+
+
+def contenders(fits: list[Fit]) -> tuple[list[Fit], Floats]:
+    """The three best fits, and weights that are softened since none is the true model."""
+    best = ranked(fits)[:3]
+    merits = np.array([merit(fit) for fit in best]) if best[1:] else np.zeros(1)
+    weights = np.exp((merits - merits[0]) / (2 + len(best[0].data.y) / 25))
+    return best, weights / weights.sum()
+
+
+def _visibility(fit: Fit) -> Floats:
+    """The information (d,) that the runs hold on each input's log length."""
+    information = np.zeros(len(fit.vector))
+    information[fit.layout.positions] = np.diag(fit.curvature[1] - fit.layout.prior_precision)
+    return table(information)[LENGTH]
+
+
+def _reshaped(layout: Layout, shape: Shape) -> Layout:
+    family, radial, power = shape
+    free = layout.free.copy()
+    free[OFFSET] &= not radial
+    return replace(layout, family=family, radial=radial, power=power, free=free)
+
+
+def _centre(layout: Layout, vector: Floats) -> Floats:
+    """`vector` with the lengths at their prior's centre."""
+    centre = vector.copy()
+    table(centre)[LENGTH] = table(layout.prior_mean)[LENGTH]
+    return centre
+
+
+def _settle(data: Data, fit: Fit, layout: Layout | None = None) -> Fit:
+    """Carry a fit's hyperparameters over to other runs or another layout."""
+    return _condition(data, layout or fit.layout, fit.vector)
+
+
+def _condition(data: Data, layout: Layout, vector: Floats) -> Fit:
+    """`condition`, with more jitter in the rare case that rounding defeats the usual amount."""
+    for margin in (1.0, 1e1, 1e2, 1e4, 1e6):
+        fit = condition(replace(data, margin=margin * data.margin), layout, vector)
+        if fit is not None:
+            return fit
+    raise DataError("The runs' correlation matrix cannot be factorised. Give a larger nugget.")
