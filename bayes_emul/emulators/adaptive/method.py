@@ -1,13 +1,14 @@
 """The settings of the adaptive chaos emulator, and its fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
 from bayes_emul.basis.pool import make_pool, pool_size
 from bayes_emul.emulators.adaptive.model import STUDENT_DOF, make_model
-from bayes_emul.emulators.adaptive.results import summarise
+from bayes_emul.emulators.adaptive.results import chains_agree, summarise
 from bayes_emul.emulators.adaptive.sampler import JumpSampler
 from bayes_emul.emulators.protocol import Runs
 from bayes_emul.emulators.surrogate import Surrogate
@@ -17,8 +18,12 @@ from bayes_emul.mcmc.driver import check_lengths, run_chains
 from bayes_emul.mcmc.execution import Execution
 
 MAX_TERMS = 2000
-_DEFAULT_DEGREE = 40
-TUNE = dict(k0=200, rounds=2)
+_DEFAULT_TERMS = 200
+_FLAT_DEGREE = 10
+_POOL_SUM_COST = 1.2e5
+"""Bounds inputs * s * r * t, which is what a sum over the pool costs in every round."""
+_RETRY_ROUNDS = 3
+_RETRY_RUNS = 5000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,10 +31,11 @@ class AdaptiveChaos:
     """Polynomial chaos that averages over basis sets, sampled by reversible jump.
 
     Attributes:
-        max_degree: The highest degree in one input (r). By default 40, or `max_total_degree`.
+        max_degree: The highest degree in one input (r). By default `max_total_degree` if given.
+            Otherwise it grows with the runs, from 10 to 100; under the flat prior it is 10.
         max_interaction: The most inputs in one term (s).
-        max_total_degree: The highest total degree of a term (t). By default 40 or `max_degree`,
-            whichever is larger.
+        max_total_degree: The highest total degree of a term (t). By default the larger of
+            `max_degree` and its default.
         max_terms: The most terms in a basis set, the constant aside (k0). By default 200.
         prior: "learned" finds which inputs and degrees matter. "flat" is that of Chakraborty
             and others (2017): a Poisson number of terms, and all sets of one size alike.
@@ -37,6 +43,7 @@ class AdaptiveChaos:
         noise: "gaussian", or "student" for runs with outliers.
         nugget: Fixes the residual variance, in the output's units squared.
         chains, draws, warmup: The number of chains, and each one's kept and discarded sweeps.
+        retry: If the chains disagree, discard their draws too and go on three times as long.
 
     >>> emulator = be.emulate(x, y, method=be.AdaptiveChaos(max_degree=4, prior="flat"))
     """
@@ -52,6 +59,7 @@ class AdaptiveChaos:
     chains: int = 4
     draws: int = 250
     warmup: int = 150
+    retry: bool = True
 
     def __post_init__(self) -> None:
         check_lengths(
@@ -75,9 +83,10 @@ class AdaptiveChaos:
 
     def sampler(self, runs: Runs) -> JumpSampler:
         """The Markov kernel for these settings and `runs`."""
-        degree = self.max_degree or min(self.max_total_degree or _DEFAULT_DEGREE, MAX_DEGREE)
+        usual = self._usual_degree(runs)
+        degree = self.max_degree or min(self.max_total_degree or usual, MAX_DEGREE)
         basis = runs.inputs.basis(degree)
-        total_degree = self.max_total_degree or max(degree, _DEFAULT_DEGREE)
+        total_degree = self.max_total_degree or max(degree, usual)
         pool = make_pool(basis, self.max_interaction, total_degree)
         if not pool.top.any():
             raise DataError("No input varies between the runs. Give runs at different inputs.")
@@ -94,18 +103,26 @@ class AdaptiveChaos:
         if self.nugget is not None:
             squared_scale = self.nugget / runs.scale**2 * (1 - 2 / STUDENT_DOF if student else 1)
             noise_variance = max(squared_scale, 2 * model.noise_rate / len(runs.y))
-        max_terms = int(min(self.max_terms or TUNE["k0"], pool_size(pool)))
-        return JumpSampler(model, basis, runs.z, runs.y, max_terms, noise_variance, TUNE["rounds"])
+        max_terms = int(min(self.max_terms or _DEFAULT_TERMS, pool_size(pool)))
+        return JumpSampler(model, basis, runs.z, runs.y, max_terms, noise_variance)
 
     def fit(self, runs: Runs, execution: Execution) -> Surrogate:
         """Sample the posterior given `runs`."""
         sampler = self.sampler(runs)
-        chains = run_chains(
-            sampler,
-            execution.child(0),
-            chains=self.chains,
-            warmup=self.warmup,
-            draws=self.draws,
-            label="Adaptive chaos",
-        )
-        return summarise(sampler, chains.draws, execution.child(1).rng())
+        run = partial(run_chains, chains=self.chains, warmup=self.warmup, label="Adaptive chaos")
+        chains = run(sampler, execution.child(0), draws=self.draws)
+        surrogate = summarise(sampler, chains.draws, execution.child(1).rng())
+        if not self.retry or len(runs.y) > _RETRY_RUNS or chains_agree(surrogate):
+            return surrogate
+        longer = replace(sampler, rounds=_RETRY_ROUNDS)
+        chains = run(longer, execution.child(2), draws=2 * self.draws, resume=chains)
+        later = {name: values[:, self.draws :] for name, values in chains.draws.items()}
+        return summarise(longer, later, execution.child(1).rng())
+
+    def _usual_degree(self, runs: Runs) -> int:
+        """High degrees resolve a singularity near an edge, where there are runs to pin them."""
+        if self.prior == "flat":
+            return _FLAT_DEGREE
+        inputs = runs.inputs.size
+        affordable = max(20, np.sqrt(_POOL_SUM_COST / (inputs * min(inputs, self.max_interaction))))
+        return int(np.clip(len(runs.y) // 3, 10, min(affordable, MAX_DEGREE)))

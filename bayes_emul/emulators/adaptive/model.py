@@ -11,17 +11,13 @@ NOISE_FLOOR = 1e-14
 """About the least noise variance that an exact fit reports, as a share of the output's."""
 STUDENT_DOF = 4.0
 
-TUNE = dict(
-    m=[-3.0, -1.5, -2.0, 0, 0, 0],
-    s=[3.0, 1.5, 2.0, 2.0, 1.0, 0.5],
-    u=2.5,
-    v=1.0,
-    e=1.0,
-    dof=3.0,
-    eta=1.5,
-    rho=(0.0, 1.0),
-    rate=(1.0, 10.0),
-)
+_LEARNED_MEAN_TERMS = 2.0
+"""So small a prior mean charges each term log(1.5). That is nothing to a term that the runs
+support, and it keeps out the many that are too small to matter."""
+
+_SHARED_MEANS = (-3.0, -1.5, -2.0, 0.0, 0.0, 0.0)
+_SHARED_SDS = (3.0, 1.5, 2.0, 2.0, 1.0, 0.5)
+_PRESENCE_SD, _DECAY_SD, _INDEX_SD = 2.5, 1.0, 1.0
 
 
 def make_model(
@@ -30,12 +26,11 @@ def make_model(
     """The learned prior, or the flat one with a Poisson mean of `mean_terms`."""
     odds = OddsPrior(
         learned=learned,
-        rate_shape=TUNE["rate"][0],
-        rate_scale=TUNE["rate"][1] if learned else mean_terms,
-        eta_centre=-np.log(len(pool.top)),
-        eta_sd=TUNE["eta"],
-        rho_centre=TUNE["rho"][0],
-        rho_sd=TUNE["rho"][1],
+        mean_terms=_LEARNED_MEAN_TERMS if learned else float(mean_terms),
+        eta_centre=-float(np.log(len(pool.top))),
+        eta_sd=1.5,
+        rho_centre=0.0,
+        rho_sd=1.0,
     )
     return Model(
         pool=pool,
@@ -52,14 +47,14 @@ def make_model(
 
 def _one_scale(pool: Pool) -> ScalePrior:
     means, sds = np.zeros((2, slope_count(pool)))
-    means[0], sds[0] = -3.0, 3.0
+    means[0], sds[0] = _SHARED_MEANS[0], _SHARED_SDS[0]
     return ScalePrior(means, sds, np.inf)
 
 
 def _learned_scales(pool: Pool) -> ScalePrior:
     means, sds = np.zeros((2, slope_count(pool)))
-    means[:SHARED_FEATURES], sds[:SHARED_FEATURES] = TUNE["m"], TUNE["s"]
+    means[:SHARED_FEATURES], sds[:SHARED_FEATURES] = _SHARED_MEANS, _SHARED_SDS
     own = sds[SHARED_FEATURES:].reshape(len(pool.top), -1)
-    own[:, 0], own[:, 1] = TUNE["u"], TUNE["v"]
-    own[:, 2:] = TUNE["e"] * (np.arange(1, pool.degrees.shape[1]) <= pool.top[:, None])
-    return ScalePrior(means, sds, TUNE["dof"])
+    own[:, 0], own[:, 1] = _PRESENCE_SD, _DECAY_SD
+    own[:, 2:] = _INDEX_SD * (np.arange(1, pool.degrees.shape[1]) <= pool.top[:, None])
+    return ScalePrior(means, sds, dof=3.0)

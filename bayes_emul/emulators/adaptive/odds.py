@@ -1,7 +1,8 @@
 """The prior on which terms are active, and the updates of its hyperparameters.
 
-Under the learned prior a term's odds are `rate * product of eta[j] * rho[j] ** (degree - 1)`.
-Under the flat prior every factor is 1, and `rate` is the Poisson mean of the number of terms.
+Under the learned prior a term's odds are `rate * product of eta[j] * rho[j] ** (degree - 1)`,
+and the sum of the odds over the pool is exponential. Under the flat prior every factor is 1,
+and `rate` is the Poisson mean of the number of terms.
 """
 
 import math
@@ -15,11 +16,10 @@ from bayes_emul.compiling import in_place
 
 
 class OddsPrior(NamedTuple):
-    """The rate is gamma; log eta and logit rho are normal."""
+    """Log eta and logit rho are normal. `mean_terms` is the prior mean of the summed odds."""
 
     learned: bool
-    rate_shape: float
-    rate_scale: float
+    mean_terms: float
     eta_centre: float
     eta_sd: float
     rho_centre: float
@@ -68,40 +68,49 @@ def update_odds(
         for g in range(odds.before.shape[1]):
             odds.before[order, g] = 0.0
     odds.before[0, 0] = 1.0
+    total = odds.totals[0, pool.order, pool.degree]
     for j in range(len(pool.top)):
         fill_partners(pool, odds.before, odds.totals, j, odds.partners)
-        _update_input(pool, prior, odds, terms, j, rng)
+        total = _update_input(pool, prior, odds, terms, j, total, rng)
         absorb_input(pool, odds.factors, j, odds.before)
-    total = fill_totals(pool, odds.factors, odds.totals)
-    odds.rate[0] = rng.standard_gamma(prior.rate_shape + len(terms)) / (
-        1 / prior.rate_scale + total
-    )
+    summed_odds = rng.standard_gamma(1.0 + len(terms)) / (1.0 + 1.0 / prior.mean_terms)
+    odds.rate[0] = summed_odds / fill_totals(pool, odds.factors, odds.totals)
 
 
 @in_place
 def _update_input(
-    pool: Pool, prior: OddsPrior, odds: Odds, terms: Ints, j: int, rng: np.random.Generator
-) -> None:
-    """Random-walk steps on one input's eta and rho, in which the total weight is linear."""
+    pool: Pool,
+    prior: OddsPrior,
+    odds: Odds,
+    terms: Ints,
+    j: int,
+    total: float,
+    rng: np.random.Generator,
+) -> float:
+    """Random-walk steps on one input's eta and rho, with the rate integrated out.
+
+    Takes and gives the pool's `total` weight, which is linear in this input's factors.
+    """
     count, excess = 0.0, 0.0
     for k in range(len(terms)):
         for code in terms[k]:
             if code and code // CODE_BASE == j:
                 count += 1.0
                 excess += pool.degrees[j, code % CODE_BASE] - 1.0
-    step = 2.0 / math.sqrt(count + 0.5)
+    others = max(total - _fill_factors(pool, odds, j, odds.log_eta[j], odds.logit_rho[j]), 0.0)
     current = -np.inf
     for attempt in range(5):
         # The first attempt stays put, which gives the density to compare with.
-        log_eta = odds.log_eta[j] + (step * rng.standard_normal() if attempt else 0.0)
-        logit_rho = odds.logit_rho[j] + (step * rng.standard_normal() if attempt else 0.0)
+        step = 0.7 * attempt / math.sqrt(count + 1.0)
+        log_eta = odds.log_eta[j] + step * rng.standard_normal()
+        logit_rho = odds.logit_rho[j] + step * rng.standard_normal()
         density = (
             count * log_eta
             - excess * math.log1p(math.exp(-logit_rho))
-            - odds.rate[0] * _fill_factors(pool, odds, j, log_eta, logit_rho)
+            - len(terms) * math.log(others + _fill_factors(pool, odds, j, log_eta, logit_rho))
             - 0.5 * ((log_eta - prior.eta_centre) / prior.eta_sd) ** 2
             - 0.5 * ((logit_rho - prior.rho_centre) / prior.rho_sd) ** 2
         )
         if math.log(rng.random()) < density - current:
             odds.log_eta[j], odds.logit_rho[j], current = log_eta, logit_rho, density
-    _fill_factors(pool, odds, j, odds.log_eta[j], odds.logit_rho[j])
+    return others + _fill_factors(pool, odds, j, odds.log_eta[j], odds.logit_rho[j])

@@ -28,11 +28,11 @@ def draw_basis_set(model: Model, max_terms: int, rng: np.random.Generator) -> Pr
         log_eta = rng.normal(prior.eta_centre, prior.eta_sd, inputs)
         logit_rho = rng.normal(prior.rho_centre, prior.rho_sd, inputs)
         if prior.learned:
-            rate = rng.gamma(prior.rate_shape, prior.rate_scale)
             factors = np.exp(log_eta)[:, None] * expit(logit_rho)[:, None] ** (pool.degrees - 1)
-            count = rng.poisson(min(rate * fill_totals(pool, factors, totals), 1e9))
+            summed_odds = rng.exponential(prior.mean_terms)
+            rate, count = summed_odds / fill_totals(pool, factors, totals), rng.poisson(summed_odds)
         else:
-            rate, factors = prior.rate_scale, np.ones(pool.degrees.shape)
+            rate, factors = prior.mean_terms, np.ones(pool.degrees.shape)
             fill_totals(pool, factors, totals)
             count = _truncated_poisson(rate, max_terms, rng)
         if count > max_terms:

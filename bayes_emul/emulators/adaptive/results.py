@@ -1,9 +1,12 @@
 """From the chains' records to a `Surrogate`."""
 
+from typing import Any
+
 import numpy as np
 
-from bayes_emul.arrays import Floats
+from bayes_emul.arrays import Bools, Floats
 from bayes_emul.basis.pool import pool_size, to_dense
+from bayes_emul.diagnostics import rhat
 from bayes_emul.emulators.adaptive.prior_draws import draw_basis_set, draw_noise_variances
 from bayes_emul.emulators.adaptive.sampler import JumpSampler
 from bayes_emul.emulators.ensemble import Ensemble
@@ -11,7 +14,8 @@ from bayes_emul.emulators.surrogate import Surrogate
 from bayes_emul.mcmc.chain import Record
 
 _PROBE_POINTS = 40
-_PRIOR_DRAWS = 100
+_PRIOR_DRAWS = 200
+_MOST_RHAT = 1.05
 
 
 def summarise(sampler: JumpSampler, record: Record, rng: np.random.Generator) -> Surrogate:
@@ -33,14 +37,15 @@ def summarise(sampler: JumpSampler, record: Record, rng: np.random.Generator) ->
         "prior/noise_sd": sd_per_scale * np.sqrt(prior_noise)[None],
         "prior/n_terms": np.array([prior_terms]),
     }
-    columns = sampler.basis.columns(_probe_points(sampler.z, rng), ensemble.terms)
+    points = _probe_points(sampler.z, sampler.basis.categorical, rng)
+    columns = sampler.basis.columns(points, ensemble.terms)
     return Surrogate(
         (ensemble,),
         np.ones(1),
         labels=("AdaptiveChaos",),
         draws=draws,
         probes={"predictions": (ensemble.matrix @ columns).reshape(*shape, -1)},
-        details={"max_terms": sampler.max_terms},
+        details={"max_terms": sampler.max_terms, "probe_points": points},
         notes=_cap_notes(sampler, n_terms),
     )
 
@@ -63,16 +68,18 @@ def to_ensemble(sampler: JumpSampler, record: Record) -> Ensemble:
     )
 
 
-def _probe_points(z: Floats, rng: np.random.Generator) -> Floats:
-    """New points among the runs: each input's value comes from a run of its own."""
-    rows = rng.integers(len(z), size=(_PROBE_POINTS, z.shape[1]))
-    points = np.take_along_axis(z, rows, axis=0)
-    if z.shape[1] > 1 or len(np.unique(z)) < 2 or np.array_equal(z, np.round(z)):
-        return points
-    ordered = np.unique(z)
-    return np.interp(
-        rng.uniform(0, len(ordered) - 1, (_PROBE_POINTS, 1)), np.arange(len(ordered)), ordered
-    )
+def chains_agree(surrogate: Surrogate) -> bool:
+    """Whether the typical prediction passes the convergence check."""
+    return not np.median(rhat(surrogate.probes["predictions"])) > _MOST_RHAT
+
+
+def _probe_points(z: Floats, categorical: Bools, rng: np.random.Generator) -> Floats:
+    """New points among the runs. At the runs themselves, all chains agree."""
+    points = np.empty((_PROBE_POINTS, z.shape[1]))
+    for j, column in enumerate(z.T):
+        method: Any = "nearest" if categorical[j] else "linear"
+        points[:, j] = np.quantile(column, rng.random(_PROBE_POINTS), method=method)
+    return points
 
 
 def _cap_notes(sampler: JumpSampler, n_terms: np.ndarray) -> tuple[str, ...]:

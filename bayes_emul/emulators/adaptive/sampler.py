@@ -31,7 +31,8 @@ _STEP_CHANCES = np.array([0.6, 0.25, 0.05, 0.05, 0.05])
 _TABLE_BYTES = 2e8
 _CACHE_SLOTS = 8192
 _ADAPT_EVERY = 10
-TUNE = dict(step=0.6, per=3.0, least=60)
+_LEAST_MOVES = 60
+_MOVES_PER_TERM = 3
 
 
 def make_rows(basis: Basis, z: Floats, y: Floats, whitener: Floats | None = None) -> Rows:
@@ -55,7 +56,7 @@ class JumpSampler:
     y: Floats
     max_terms: int
     noise_variance: float
-    rounds: int
+    rounds: int = 1
 
     @cached_property
     def rows(self) -> Rows:
@@ -74,13 +75,13 @@ class JumpSampler:
             "variances": np.full(seats, model.constant_variance),
             "noise_variance": np.array([self.noise_variance]),
             "root_weights": np.ones(len(self.y)),
-            "rate": np.array([model.odds.rate_shape * model.odds.rate_scale]),
+            "rate": np.array([model.odds.mean_terms]),
             "log_eta": np.full(inputs, model.odds.eta_centre),
             "logit_rho": np.full(inputs, model.odds.rho_centre),
             "slopes": model.scales.means.copy(),
             "input_chances": np.full(inputs, 1.0 / inputs),
             "hints": np.zeros((HINTS, model.pool.order), dtype=np.int64),
-            "moves": np.array([TUNE["least"]]),
+            "moves": np.array([_LEAST_MOVES]),
             "residuals": np.array(self.y, dtype=float),
         }
 
@@ -164,7 +165,7 @@ class JumpSampler:
 
     def _proposals(self, state: State) -> Proposals:
         return Proposals(
-            step_share=TUNE["step"],
+            step_share=0.6,
             hint_share=0.02,
             steps=_STEPS,
             step_chances=_STEP_CHANCES,
@@ -183,7 +184,7 @@ class JumpSampler:
         chances = uses + (0.3 * uses.sum() + 1.0) / len(uses)
         state["input_chances"][:] = chances / chances.sum()
         state["hints"][:] = find_hints(pool, self.rows, state["residuals"])
-        state["moves"][0] = TUNE["least"] + TUNE["per"] * size + len(uses)
+        state["moves"][0] = _LEAST_MOVES + _MOVES_PER_TERM * size + len(uses)
 
     def _empty_draws(self, count: int) -> Draws:
         seats = self.max_terms + 1
