@@ -105,7 +105,12 @@ class Mixture:
 
     def crps(self, values: Floats) -> Floats:
         """(n,) continuous ranked probability score of each point's value."""
-        return crps_from_quantiles(self.quantiles, values)
+        if len(self.weights) > 1 or np.isfinite(self.dof[0]):
+            return crps_from_quantiles(self.quantiles, values)
+        error, sd = np.abs(values - self.means[0]), self.scales[0]
+        score = np.minimum(error, 40 * sd) / np.where(sd > 0, sd, 1.0)
+        bulk = np.sqrt(2 / np.pi) * np.exp(-0.5 * score**2) - 1 / np.sqrt(np.pi)
+        return np.where(sd > 0, error * special.erf(score / np.sqrt(2)) + sd * bulk, error)
 
 
 def student_cdf(scores: Floats, dof: Floats) -> Floats:

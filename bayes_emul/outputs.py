@@ -16,6 +16,7 @@ class OutputSpace:
     Attributes:
         names: One for each of the p outputs.
         centre: (p,).
+        scales: (p,) the size of each output, in which the loadings are orthogonal; 0 if constant.
         loadings: (q, p), for q latent outputs. A constant output has a column of zeros, so q is 0
             when every output is constant.
         truncation: (r, p); the truncation error's covariance is `truncation.T @ truncation`.
@@ -27,6 +28,7 @@ class OutputSpace:
 
     names: tuple[str, ...]
     centre: Floats
+    scales: Floats
     loadings: Floats
     truncation: Floats
     transform: str | None = None
@@ -52,7 +54,7 @@ class OutputSpace:
     @property
     def constant(self) -> Bools:
         """(p,) which outputs took one value in every run."""
-        return ~self.loadings.any(axis=0) & (self.truncation_variance == 0)
+        return self.scales == 0
 
     @property
     def latent_names(self) -> tuple[str, ...]:
@@ -74,6 +76,27 @@ class OutputSpace:
         """From the modelled scale to the user's."""
         return np.exp(values) if self.log else values
 
+    def latent(self, y: Floats) -> Floats:
+        """(n, q) latent outputs that come closest to (n, p) runs in the user's units."""
+        deviations = divide(self.forward(y) - self.centre, self.scales)
+        directions = divide(self.loadings, self.scales)
+        return deviations @ directions.T / np.sum(directions**2, axis=1)
+
+    def draw(self, latent: Floats, rng: np.random.Generator) -> Floats:
+        """(count, n, p) modelled outputs from (count, n, q) latent ones, with truncation error."""
+        values = latent @ self.loadings
+        values += self.centre
+        for draw in values if len(self.truncation) else ():
+            draw += rng.standard_normal((len(draw), len(self.truncation))) @ self.truncation
+        return values
+
+    def select(self, column: int) -> "OutputSpace":
+        """One output, with the latent outputs that it uses."""
+        own = slice(column, column + 1)
+        loadings = self.loadings[self.loadings[:, column] != 0, own]
+        parts = self.centre[own], self.scales[own], loadings, self.truncation[:, own]
+        return OutputSpace(self.names[own], *parts, self.transform, self.reduced)
+
     def index(self, output: str | int) -> int:
         """The position of an output that is given by name or by position."""
         if isinstance(output, int | np.integer) and -self.size <= output < self.size:
@@ -91,3 +114,8 @@ def varying_columns(values: Floats) -> Bools:
 def column_centres(values: Floats) -> Floats:
     """(p,) means, with a constant column's value kept to the last digit."""
     return np.where(varying_columns(values), values.mean(axis=0), values[0])
+
+
+def divide(values: Floats, scales: Floats) -> Floats:
+    """`values / scales`, with 0 where a scale is 0."""
+    return values / np.where(scales > 0, scales, np.inf)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_emul.arrays import Floats, Ints
-from bayes_emul.outputs import column_centres, varying_columns
+from bayes_emul.outputs import column_centres, divide, varying_columns
 
 MOST_BASIS_RUNS = 1_500
 """The components are found from this many runs at most, which bounds the cost."""
@@ -36,7 +36,7 @@ class Reduction:
         """The components of `values[rows]`, whose folds are `folds`."""
         centre = column_centres(values)
         scales = _output_scales(values, is_curve)
-        scaled = _divide(values[rows] - centre, scales)
+        scaled = divide(values[rows] - centre, scales)
         _, singular, axes = np.linalg.svd(scaled, full_matrices=False)
         axes = axes[singular**2 > _NEGLIGIBLE * np.sum(singular**2)] * (scales > 0)
         # The sign of a singular vector is arbitrary; fixing it makes fits repeat across machines.
@@ -51,11 +51,6 @@ class Reduction:
     def loadings(self, count: int) -> Floats:
         """(count, p) the effect on the outputs of one standard deviation of each component."""
         return np.sqrt(self.variances[:count, None]) * self.axes[:count] * self.scales
-
-    def latent(self, values: Floats, count: int) -> Floats:
-        """(n, count) standardised components of (n, p) values."""
-        scores = _divide(values - self.centre, self.scales) @ self.axes[:count].T
-        return scores / np.sqrt(self.variances[:count])
 
     def truncation(self, count: int) -> Floats:
         """(r, p) factor of the covariance of what `count` components miss in a new run.
@@ -83,10 +78,6 @@ def _leading_axes(scores: Floats, count: int) -> Floats:
     return directions[:, variances > 0.01 * _NEGLIGIBLE * variances.sum()]
 
 
-def _divide(values: Floats, scales: Floats) -> Floats:
-    return values / np.where(scales > 0, scales, np.inf)
-
-
 def _output_scales(values: Floats, is_curve: bool) -> Floats:
     """Each output's own sd, as units may differ; but one scale along each stretch of a curve.
 
@@ -105,7 +96,7 @@ def _stretches(values: Floats, sd: Floats) -> Ints:
     if len(sd) < 4:
         return np.arange(len(sd))
     centred = values - values.mean(axis=0)
-    unit = _divide(centred, np.linalg.norm(centred, axis=0))
+    unit = divide(centred, np.linalg.norm(centred, axis=0))
     likeness = np.abs(np.einsum("np,np->p", unit[:, 1:], unit[:, :-1]))
     jump = np.abs(np.diff(np.log(sd)))
     if np.median(likeness) < 0.9:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayes_emul.arrays import Floats, Ints
+from bayes_emul.arrays import Bools, Floats, Ints
 from bayes_emul.columns import describe_rows
 from bayes_emul.emulators import summaries
 from bayes_emul.emulators.prediction import Prediction
@@ -182,6 +182,29 @@ class Emulator:
         )
         return replace(self, surrogates=surrogates, nugget_correlation=correlation)
 
+    def select(self, output: str | int) -> "Emulator":
+        """The emulator of one output alone, by name or position, without refitting."""
+        column = self.outputs.index(output)
+        used = np.flatnonzero(self.outputs.loadings[:, column])
+        return replace(
+            self,
+            outputs=self.outputs.select(column),
+            surrogates=tuple(self.surrogates[k] for k in used),
+            y=self.y[:, column : column + 1],
+            nugget_correlation=self.nugget_correlation[np.ix_(used, used)],
+        )
+
+    def extrapolated(self, x: Floats) -> Bools:
+        """Which entries of an array like `self.x` lie well beyond the runs.
+
+        A range that was only inferred gets a few gaps of slack, as new points drawn like the runs
+        often land just outside it.
+        """
+        space = self.inputs
+        share = np.minimum(6 / space.distinct, 0.05)
+        slack = share * np.where(space.declared, 0.0, space.highs - space.lows)
+        return replace(space, lows=space.lows - slack, highs=space.highs + slack).outside(x)
+
     def label(self, name: str) -> str:
         """An input's or output's name, with its unit if that is known."""
         return f"{name} ({self.units[name]})" if name in self.units else name
@@ -205,7 +228,7 @@ class Emulator:
         return summaries.as_html(self)
 
     def _warn_if_outside(self, x: Floats, labels: pd.Index | None) -> None:
-        outside = self.inputs.outside(x)
+        outside = self.extrapolated(x)
         if not outside.any():
             return
         rows = np.flatnonzero(outside.any(axis=1))

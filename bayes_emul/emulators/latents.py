@@ -16,7 +16,7 @@ from bayes_emul.emulators.surrogate import Surrogate
 from bayes_emul.errors import DataError
 from bayes_emul.inputs import InputSpace
 from bayes_emul.mcmc.execution import Execution, single_threaded_blas
-from bayes_emul.outputs import OutputSpace, column_centres, varying_columns
+from bayes_emul.outputs import OutputSpace, column_centres, divide, varying_columns
 from bayes_emul.reduction import MOST_BASIS_RUNS, Reduction
 
 MOST_SEPARATE_OUTPUTS = 12
@@ -66,12 +66,8 @@ def measure_errors(
 ) -> tuple[tuple[Surrogate, ...], Floats]:
     """The surrogates with nuggets from test runs, and the correlation of those nuggets."""
     check_transform(outputs.transform, y, outputs.names, pd.RangeIndex(len(y)))
-    sizes = np.linalg.norm(outputs.loadings, axis=0)
-    sizes[sizes == 0] = np.inf
-    deviations = (outputs.forward(y) - outputs.centre) / sizes
-    latent = np.linalg.lstsq((outputs.loadings / sizes).T, deviations.T)[0]
     z = inputs.standardise(x)
-    errors = latent - [surrogate.mean(z) for surrogate in surrogates]
+    errors = outputs.latent(y).T - [surrogate.mean(z) for surrogate in surrogates]
     measured = tuple(map(_with_nugget, surrogates, errors))
     return measured, _shrunk_correlation(errors, len(y))
 
@@ -88,7 +84,7 @@ def _with_nugget(surrogate: Surrogate, errors: Floats) -> Surrogate:
 def _shrunk_correlation(errors: Floats, independent_runs: int) -> Floats:
     """Of (q, n) errors about zero; shrinking keeps it from being singular when runs are few."""
     lengths = np.linalg.norm(errors, axis=1, keepdims=True)
-    directions = errors / np.where(lengths > 0, lengths, np.inf)
+    directions = divide(errors, lengths)
     correlation = directions @ directions.T * independent_runs / (independent_runs + len(errors))
     np.fill_diagonal(correlation, 1.0)
     return correlation
@@ -105,14 +101,11 @@ def _fit_separately(
     table: RunTable, values: Floats, method: Method, execution: Execution, transform: str | None
 ) -> Fitted:
     varying = varying_columns(values)
-    centre = column_centres(values)
-    deviations = (values - centre)[:, varying]
-    largest = np.abs(deviations).max(axis=0)  # dividing first keeps tiny units from underflowing
-    scales = largest * (deviations / largest).std(axis=0)
-    loadings = np.zeros((len(scales), len(centre)))
-    loadings[np.arange(len(scales)), varying] = scales
-    outputs = OutputSpace(table.names, centre, loadings, np.zeros((0, len(centre))), transform)
-    runs = _latent_runs(table, deviations / scales, scales)
+    scales = np.where(varying, values.std(axis=0), 0.0)
+    loadings = scales * (np.flatnonzero(varying)[:, None] == np.arange(len(scales)))
+    centre, truncation = column_centres(values), np.zeros((0, len(scales)))
+    outputs = OutputSpace(table.names, centre, scales, loadings, truncation, transform)
+    runs = _latent_runs(table, outputs)
     return outputs, _fit_each(method, runs, execution, "Outputs"), runs
 
 
@@ -130,8 +123,9 @@ def _fit_components(
     rows = np.sort(rng.permutation(len(values))[:MOST_BASIS_RUNS])
     reduction = Reduction.of(values, rows, assign_folds(table.groups[rows], 10, rng), is_curve)
     most = min(components or MOST_COMPONENTS, len(reduction.axes))
-    scales = np.sqrt(np.mean(reduction.loadings(most) ** 2, axis=1))
-    runs = _latent_runs(table, reduction.latent(values, most), scales)
+    parts = reduction.centre, reduction.scales, reduction.loadings(most), reduction.axes[:0]
+    outputs = OutputSpace(table.names, *parts, transform, reduced=True)
+    runs = _latent_runs(table, outputs)
     probes = table.inputs.standardise(table.inputs.from_unit(rng.random((200, table.inputs.size))))
     surrogates: tuple[Surrogate, ...] = ()
     while len(surrogates) < most:
@@ -145,15 +139,14 @@ def _fit_components(
             break
     count = len(surrogates)
     loadings, truncation = reduction.loadings(count), reduction.truncation(count)
-    outputs = OutputSpace(table.names, reduction.centre, loadings, truncation, transform, True)
-    return outputs, surrogates, runs[:count]
+    return replace(outputs, loadings=loadings, truncation=truncation), surrogates, runs[:count]
 
 
-def _latent_runs(table: RunTable, latent: Floats, scales: Floats) -> list[Runs]:
-    z = table.inputs.standardise(table.x)
+def _latent_runs(table: RunTable, outputs: OutputSpace) -> list[Runs]:
+    z, latent = table.inputs.standardise(table.x), outputs.latent(table.y)
     return [
         Runs(table.inputs, z, np.array(column), float(scale), table.groups, table.stochastic)
-        for column, scale in zip(latent.T, scales, strict=True)
+        for column, scale in zip(latent.T, outputs.latent_scales, strict=True)
     ]
 
 

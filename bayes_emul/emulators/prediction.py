@@ -149,7 +149,7 @@ class Prediction:
         def score(mixture: Mixture, values: Floats) -> Floats:
             return crps_from_quantiles(lambda levels: self._quantiles(mixture, levels), values)
 
-        return self._each_mixture(score, y)
+        return self._each_mixture(score if self.log else Mixture.crps, y)
 
     def to_frame(self, probability: float = 0.9) -> pd.DataFrame:
         """Columns mean, sd, lower and upper; a row per point, or per point and output."""

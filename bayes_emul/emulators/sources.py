@@ -56,12 +56,12 @@ class EmulatorSource:
         require_error_estimate(self.surrogates)
         z = self._z(rows)
         latent = _stack([surrogate.variance(z) for surrogate in self.surrogates], len(z))
-        return latent @ self.outputs.loadings**2 + self._steady_variance
+        return latent @ self.outputs.loadings**2 + self.steady_variance
 
     def covariance(self, output: int) -> Floats:
         """(points, points), for one output."""
         z = self._z(slice(None))
-        total = self._steady_variance[output] * np.eye(len(z))
+        total = self.steady_variance[output] * np.eye(len(z))
         for loading, surrogate in zip(
             self.outputs.loadings.T[output], self.surrogates, strict=True
         ):
@@ -77,10 +77,9 @@ class EmulatorSource:
         z = self._z(rows)
         own = iter(self.surrogates)
         certain = Mixture.gaussian(np.zeros(len(z)), np.zeros(len(z)))
-        scales = self.outputs.loadings.sum(axis=0)
         return [
             (next(own).mixture(z, self.noise) if scale else certain).affine(centre, scale)
-            for centre, scale in zip(self.outputs.centre, scales, strict=True)
+            for centre, scale in zip(self.outputs.centre, self.outputs.scales, strict=True)
         ]
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
@@ -93,15 +92,10 @@ class EmulatorSource:
             latent = self._function_draws(z, count, rng)
             if self.noise and self.surrogates:
                 latent += self._nugget_draws(z, count, rng)
-        draws = latent @ self.outputs.loadings
-        draws += self.outputs.centre
-        if len(truncation := self.outputs.truncation):
-            for draw in draws:
-                draw += rng.standard_normal((len(z), len(truncation))) @ truncation
-        return draws
+        return self.outputs.draw(latent, rng)
 
     @cached_property
-    def _steady_variance(self) -> Floats:
+    def steady_variance(self) -> Floats:
         """(outputs,) the variance that is the same at every point: truncation and nuggets."""
         variance = self.outputs.truncation_variance
         if self.noise:

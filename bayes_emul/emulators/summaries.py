@@ -154,7 +154,7 @@ def _facts(emulator: "Emulator") -> list[str]:
 def _polynomial_draws(surrogate: Surrogate, seed: int) -> tuple[Terms, Floats] | None:
     """Coefficient draws of the polynomial member with the most weight."""
     for m in np.argsort(-surrogate.weights):
-        drawn = surrogate.members[m].coefficient_draws(2_000, np.random.default_rng(seed))
+        drawn = surrogate.members[m].coefficient_draws(1_000, np.random.default_rng(seed))
         if drawn is not None:
             return drawn
     return None

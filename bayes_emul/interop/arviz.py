@@ -39,6 +39,11 @@ def to_idata(groups: Mapping[str, xr.Dataset]) -> Any:
     return arviz.InferenceData(**{name: data.copy() for name, data in groups.items()})
 
 
+def variable_name(name: str, axes: Sequence[str] = ()) -> str:
+    """`name`, changed only where xarray cannot hold it: a slash, or the name of an axis."""
+    return name.replace("/", "\N{DIVISION SLASH}") + ("_" if name in axes else "")
+
+
 def _dataset(
     group: str,
     variables: Mapping[str, Any],
@@ -53,7 +58,7 @@ def _dataset(
         unnamed = [f"{name}_dim_{k}" for k in range(np.ndim(values) - len(leading))]
         axes = (*leading, *dims.get(f"{group}/{name}", dims.get(name, unnamed)))
         attributes = {"units": units[name]} if has_units and name in units else {}
-        labelled[name] = xr.Variable(axes, np.asarray(values), attributes)
+        labelled[variable_name(name, axes)] = xr.Variable(axes, np.asarray(values), attributes)
     data = xr.Dataset(labelled, attrs={"inference_library": "bayes_emul"})
     labels = {
         axis: np.asarray(coords[str(axis)]) if axis in coords else np.arange(size)

@@ -1,0 +1,19 @@
+"""Figures of emulators, their validation and calibrations. None touches pyplot's state."""
+
+from bayes_emul.plots.emulator import plot_main_effects, plot_sobol, plot_term_counts
+from bayes_emul.plots.validation import (
+    plot_coverage,
+    plot_density,
+    plot_errors,
+    plot_predictions,
+)
+
+__all__ = [
+    "plot_coverage",
+    "plot_density",
+    "plot_errors",
+    "plot_main_effects",
+    "plot_predictions",
+    "plot_sobol",
+    "plot_term_counts",
+]

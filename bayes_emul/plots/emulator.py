@@ -1,0 +1,72 @@
+"""Figures of a fitted emulator. `output` is a name or a position."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from bayes_emul.emulators.emulator import Emulator
+from bayes_emul.plots.canvas import BLUE, ORANGE, panels, plain
+
+_MOST_BARS = 20
+_MOST_PANELS = 12
+
+
+def plot_sobol(emulator: Emulator, output: str | int = 0, probability: float = 0.9) -> Figure:
+    """First-order and total indices with intervals, for the 20 inputs that matter most."""
+    table = emulator.sobol(probability, outputs=output).sort_values("total").tail(_MOST_BARS)
+    figure, (axes,) = panels(size=(5.6, 1.4 + 0.36 * len(table)))
+    rows = np.arange(len(table))
+    for kind, name, shift, colour in (
+        ("first", "alone (first-order)", 0.2, BLUE),
+        ("total", "with interactions (total)", -0.2, ORANGE),
+    ):
+        axes.barh(rows + shift, table[kind], 0.38, color=colour, label=name)
+        ends = table[f"{kind}_lower"], table[f"{kind}_upper"]
+        axes.hlines(rows + shift, *ends, color="black", linewidth=1)
+    axes.set_yticks(rows, [plain(name) for name in table.index])
+    name = plain(emulator.outputs.names[emulator.outputs.index(output)])
+    axes.set(xlabel=f"Share of the variance of {name}, for independent inputs", xlim=(0, None))
+    figure.legend(frameon=False, loc="outside upper center", ncols=2)
+    return figure
+
+
+def plot_main_effects(
+    emulator: Emulator,
+    output: str | int = 0,
+    inputs: Sequence[str] | None = None,
+    probability: float = 0.9,
+) -> Figure:
+    """The output's mean as each input varies; by default the 12 inputs that matter most."""
+    if inputs is None and emulator.inputs.size > _MOST_PANELS:
+        inputs = list(emulator.sobol(outputs=output)["total"].nlargest(_MOST_PANELS).index)
+    table = emulator.main_effects(probability, output=output, inputs=inputs)
+    effects = dict(list(table.groupby("input", sort=False)))
+    figure, axes = panels(len(effects), size=(2.8, 2.6), sharey=True)
+    for panel, (name, effect) in zip(axes, effects.items(), strict=True):
+        law = emulator.inputs.laws[emulator.inputs.names.index(str(name))]
+        categorical = emulator.inputs.categorical[emulator.inputs.names.index(str(name))]
+        values = [plain(value) if categorical else value for value in effect["value"]]
+        if law.discrete:
+            panel.vlines(values, effect["lower"], effect["upper"], color=BLUE)
+        else:
+            panel.fill_between(values, effect["lower"], effect["upper"], color=BLUE, alpha=0.25)
+        panel.plot(values, effect["estimate"], "o" if law.discrete else "-", color=BLUE)
+        panel.set_xlabel(plain(emulator.label(str(name))))
+    label = emulator.label(emulator.outputs.names[emulator.outputs.index(output)])
+    figure.supylabel(f"Mean of {plain(label)}", fontsize="medium")
+    return figure
+
+
+def plot_term_counts(emulator: Emulator) -> Figure:
+    """The posterior of k, the number of polynomial terms, for the first 12 latent outputs."""
+    table = emulator.term_counts().iloc[:, :_MOST_PANELS]
+    size = (4.8, 3.4) if table.shape[1] == 1 else (2.8, 2.5)
+    figure, axes = panels(table.shape[1], size)
+    for panel, (name, probabilities) in zip(axes, table.items(), strict=True):
+        seen = probabilities[probabilities > 0]
+        panel.bar(seen.index, seen, 0.9 if len(seen) < 30 else 1.0, color=BLUE)
+        panel.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+        panel.set(xlabel="Number of terms, k", ylabel="Posterior probability", title=plain(name))
+    return figure
