@@ -6,13 +6,14 @@ stop at Ctrl-C, be checkpointed and move between a cluster's workers.
 
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from bayes_emul.errors import DataError
 from bayes_emul.mcmc.chain import ChainEnd, Record, Sampler, run_chunk
+from bayes_emul.mcmc.checkpoint import RunningChain, checkpointing
 from bayes_emul.mcmc.execution import Execution, run_task
 from bayes_emul.mcmc.progress import progress_bar
 
@@ -28,20 +29,6 @@ class Chains:
     draws: Record
     ends: tuple[ChainEnd, ...]
     warmup: int
-
-
-@dataclass(eq=False)
-class RunningChain:
-    """A chain under way, with the records that it has kept so far."""
-
-    end: ChainEnd
-    records: list[Record] = field(default_factory=list)
-    chunk: int = 1
-
-    def joined(self) -> Record:
-        """The kept draws, one row per sweep."""
-        names = self.records[0] if self.records else {}
-        return {name: np.concatenate([record[name] for record in self.records]) for name in names}
 
 
 def check_lengths(**lengths: int | None) -> None:
@@ -80,8 +67,12 @@ def run_chains(
     with (
         progress_bar(len(running) * total, label, execution.progress) as bar,
         execution.pool(len(running)) as pool,
+        checkpointing(
+            execution.checkpoint, execution.seed, sampler, running, warmup, total
+        ) as keep,
     ):
-        for _ in _advance_all(sampler, running, execution, pool, warmup, total):
+        for advanced in _advance_all(sampler, running, execution, pool, warmup, total):
+            keep(advanced)
             bar.update(sum(chain.end.sweeps for chain in running) - bar.n)
     records = [chain.joined() for chain in running]
     stacked = {name: np.stack([record[name] for record in records]) for name in records[0]}

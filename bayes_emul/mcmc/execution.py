@@ -13,6 +13,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from bayes_emul.errors import DataError
+from bayes_emul.mcmc.checkpoint import remembered_seed
 from bayes_emul.mcmc.progress import progress_bar
 
 _Item = TypeVar("_Item")
@@ -44,6 +45,9 @@ class Execution:
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> "Execution":
         """From a user's arguments. With no seed, `seed.entropy` is the one that was drawn."""
+        folder = None if checkpoint is None else Path(checkpoint)
+        if seed is None and folder is not None:
+            seed = remembered_seed(folder)
         if seed is None or isinstance(seed, np.random.Generator):
             seed = int(np.random.default_rng(seed).integers(2**31))
         if not isinstance(seed, np.random.SeedSequence):
@@ -52,9 +56,10 @@ class Execution:
             seed = np.random.SeedSequence(int(seed))
         if workers is not None and workers < 1:
             raise DataError(f"workers is {workers}. Give 1 or more.")
+        if executor is not None and hasattr(executor, "get_executor"):  # a Dask client
+            executor = executor.get_executor(pure=False)
         if executor is not None and not hasattr(executor, "submit"):
             raise DataError(f"executor is {executor!r}. Give a concurrent.futures.Executor.")
-        folder = None if checkpoint is None else Path(checkpoint)
         return cls(seed, executor, workers, progress, folder)
 
     def child(self, *keys: int) -> "Execution":
