@@ -35,6 +35,14 @@ def in_place(function: _Function) -> _Function:
     return _compile(function, fastmath=_REORDER, _nrt=False)
 
 
+def inner(function: _Function) -> _Function:
+    """Like `in_place`, for a private function that only compiled code calls.
+
+    Python cannot call it. The code that would unpack its arguments is slow to compile.
+    """
+    return _compile(function, fastmath=_REORDER, _nrt=False, no_cpython_wrapper=True)
+
+
 def _compile(function: _Function, **choices: Any) -> _Function:
     # numba names its cache files after the function and watches only that function's own
     # file. With the callees' sources in the name, an edit or upgrade cannot leave stale code.

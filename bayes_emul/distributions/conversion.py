@@ -22,7 +22,7 @@ from bayes_emul.limits import check_limit
 _Function = Callable[[Any], Any]
 _SCORES = np.linspace(-7.0, 7.0, 2801)
 
-# The most used laws of PyMC, from the arguments that it keeps. PreliZ shares some of them.
+# The most used laws of PyMC, from the arguments that it keeps.
 _PYMC_FAMILIES: dict[str, Callable[..., Named]] = {
     "normal": lambda mean, sd: Named("norm", (), mean, sd),
     "uniform": lambda low, high: Named("uniform", (), low, high - low),
@@ -109,7 +109,7 @@ def _from_frozen_scipy(spec: Any, name: str) -> Distribution:
                 raise _invalid(name)
             return Named(family.name, shapes, loc, scale)
     if hasattr(family, "pmf"):
-        return _on_integers(spec.ppf, spec.cdf, name)
+        return _on_integers(spec.ppf, spec.pmf, name)
     return _tabulate(spec.ppf, spec.isf, spec.support(), "a custom law", name)
 
 
@@ -122,7 +122,7 @@ def _from_new_scipy(spec: Any, name: str) -> Distribution:
     if kind == "Uniform":
         return _uniform((float(spec.a), float(spec.b)), name)
     if any(base.__name__ == "DiscreteDistribution" for base in type(spec).__mro__):
-        return _on_integers(spec.icdf, spec.cdf, name)
+        return _on_integers(spec.icdf, spec.pmf, name)
     return _tabulate(spec.icdf, spec.iccdf, spec.support(), " ".join(str(spec).split()), name)
 
 
@@ -130,10 +130,12 @@ def _from_preliz(spec: Any, name: str) -> Distribution:
     if not spec.is_frozen or np.ndim(spec.ppf(0.5)):
         raise _invalid(name)
     kind = type(spec).__name__
-    if kind in ("Normal", "Uniform", "LogNormal", "Poisson", "Binomial"):
-        return _PYMC_FAMILIES[kind.lower()](*map(float, spec.params))
+    if kind == "Normal":
+        return Named("norm", (), float(spec.mean()), float(spec.std()))
+    if kind == "Uniform":
+        return _uniform(tuple(map(float, spec.support)), name)
     if spec.kind == "discrete":
-        return _on_integers(spec.ppf, spec.cdf, name)
+        return _on_integers(spec.ppf, spec.pdf, name)
     return _tabulate(spec.ppf, lambda q: spec.ppf(1.0 - q), spec.support, kind, name)
 
 
@@ -168,7 +170,8 @@ def _from_pymc(spec: Any, name: str) -> Distribution:
         return _invert(log_cdf, np.log1p(-np.atleast_1d(q)))
 
     if "int" in spec.dtype:
-        return _on_integers(lambda q: np.round(ppf(q)), lambda x: np.exp(log_cdf(x)), name)
+        log_pmf = pytensor.function([value], pm.logp(spec, pt.cast(value, spec.dtype)))
+        return _on_integers(lambda q: np.round(ppf(q)), lambda x: np.exp(log_pmf(x)), name)
     return _tabulate(ppf, isf, _support_from_tails(ppf, isf), kind, name)
 
 
@@ -217,12 +220,13 @@ def _tabulate(ppf: _Function, isf: _Function, support: Any, label: str, name: st
     return Tabulated(scores[rising], values[rising], float(support[0]), float(support[1]), label)
 
 
-def _on_integers(ppf: _Function, cdf: _Function, name: str) -> Finite:
+def _on_integers(ppf: _Function, pmf: _Function, name: str) -> Finite:
     low, high = np.asarray(ppf(np.array([TAIL_PROBABILITY, 1.0 - TAIL_PROBABILITY])), dtype=float)
     if not np.isfinite(high - low):
         raise _invalid(name)
     check_limit(int(high - low), MAX_ATOMS, f"values of {name!r}", "Use a continuous law.")
-    values = np.arange(low, high + 1.0)
-    probabilities = np.diff(cdf(values), prepend=0.0)
+    # One value wider, as the libraries' quantile functions differ at the ends.
+    values = np.arange(low - 1.0, high + 2.0)
+    probabilities = np.asarray(pmf(values), dtype=float)
     possible = probabilities > 0
     return Finite(values[possible], probabilities[possible] / probabilities[possible].sum())

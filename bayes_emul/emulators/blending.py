@@ -15,8 +15,8 @@ from bayes_emul.mixture import Mixture
 _RESAMPLES = 200
 _LEAST_WEIGHT = 0.08
 _SPREAD_RANGE = (0.5, 10.0)
-_NOMINAL, _AIMED = 0.9, 0.91
-"""Intervals that claim the first share of held-out runs are sized to hold the second."""
+_NOMINAL, _FEWEST_HELD, _MOST_HELD = 0.9, 0.9, 0.94
+"""Intervals that claim 90% of the held-out runs are resized until they hold 90 to 94%."""
 _PRIOR_GROUPS = 5.0
 """The members' own intervals count for as much as this many held-out runs."""
 
@@ -47,8 +47,8 @@ def choose_spread(law: Mixture, groups: Ints) -> float:
     errors = -law.mean
     reach = np.maximum(np.where(errors < 0, -ends[0], ends[1]), 0.1 * (ends[1] - ends[0]))
     count = len(np.unique(groups))
-    level = min(1.0, _AIMED * (count + 1) / count)
-    needed = np.quantile(np.abs(errors) / np.maximum(reach, 1e-300), level)
+    levels = np.minimum(1.0, np.array([_FEWEST_HELD, _MOST_HELD]) * (count + 1) / count)
+    needed = np.clip(1.0, *np.quantile(np.abs(errors) / np.maximum(reach, 1e-300), levels))
     return float(np.clip(needed ** (count / (count + _PRIOR_GROUPS)), *_SPREAD_RANGE))
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from bayes_emul.arrays import Floats, Ints
 from bayes_emul.basis.pool import Pool, term_weight
-from bayes_emul.compiling import in_place
+from bayes_emul.compiling import in_place, inner
 from bayes_emul.emulators.adaptive.factor import dot, solve_forward
 from bayes_emul.emulators.adaptive.odds import Odds, OddsPrior
 from bayes_emul.emulators.adaptive.proposals import (
@@ -74,7 +74,7 @@ def log_bayes_factor(pivot: float, score: float, noise_variance: float, variance
     return 0.5 * (score**2 / (pivot * noise_variance) - math.log(pivot * variance / noise_variance))
 
 
-@in_place
+@inner
 def _log_odds_over_proposal(
     model: Model, chain: Chain, leaving: int, term: Ints, term_hash: int
 ) -> float:
@@ -88,7 +88,7 @@ def _log_odds_over_proposal(
     return math.log(prior / chance)
 
 
-@in_place
+@inner
 def _log_gain_of_active(model: Model, chain: Chain, position: int) -> float:
     """An active term's gain given the others.
 
@@ -109,7 +109,7 @@ def _log_gain_of_active(model: Model, chain: Chain, position: int) -> float:
     return evidence + _log_odds_over_proposal(model, chain, position, term, term_hash)
 
 
-@in_place
+@inner
 def _try_new_term(
     model: Model, rows: Rows, chain: Chain, leaving: int, hurdle: float, rng: np.random.Generator
 ) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 
 from bayes_emul.arrays import Floats, Ints
 from bayes_emul.basis.pool import CODE_BASE, Pool, absorb_input, fill_partners, fill_totals
-from bayes_emul.compiling import in_place
+from bayes_emul.compiling import in_place, inner
 
 
 class OddsPrior(NamedTuple):
@@ -38,7 +38,7 @@ class Odds(NamedTuple):
     partners: Floats
 
 
-@in_place
+@inner
 def _fill_factors(pool: Pool, odds: Odds, j: int, log_eta: float, logit_rho: float) -> float:
     """Set input `j`'s factors, and give the weight of all the terms that involve it."""
     factor, rho, weight = math.exp(log_eta), 1.0 / (1.0 + math.exp(-logit_rho)), 0.0
@@ -77,7 +77,7 @@ def update_odds(
     odds.rate[0] = summed_odds / fill_totals(pool, odds.factors, odds.totals)
 
 
-@in_place
+@inner
 def _update_input(
     pool: Pool,
     prior: OddsPrior,

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayes_emul.arrays import Floats, Ints
 from bayes_emul.basis.pool import CODE_BASE, Pool, draw_term, term_weight
-from bayes_emul.compiling import in_place
+from bayes_emul.compiling import in_place, inner
 from bayes_emul.emulators.adaptive.odds import Odds
 from bayes_emul.emulators.adaptive.state import Active
 
@@ -88,7 +88,7 @@ def propose_term(
     return _take_step(pool, term, j, proposals.steps[which])
 
 
-@in_place
+@inner
 def _take_step(pool: Pool, term: Ints, j: int, step: int) -> bool:
     """Change input `j`'s index. No step removes an input, which keeps parents easy to list."""
     slot = 0

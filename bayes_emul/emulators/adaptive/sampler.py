@@ -38,7 +38,7 @@ _MOVES_PER_TERM = 3
 def make_rows(basis: Basis, z: Floats, y: Floats, whitener: Floats | None = None) -> Rows:
     """The data as the jumps take it, from `z` (rows, inputs)."""
     arrays, by_input = basis.arrays, np.array(z.T, dtype=float, order="C")
-    depth = int(np.clip(_TABLE_BYTES / max(by_input.nbytes, 1), 2, basis.top.max(initial=1) + 1))
+    depth = int(np.clip(_TABLE_BYTES / max(by_input.nbytes, 1), 3, basis.top.max(initial=1) + 1))
     values = np.zeros((len(by_input), depth, len(y)))
     for j, column in enumerate(by_input):
         evaluate_points(arrays, j, column, values[j])

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayes_emul.arrays import Floats, Ints
 from bayes_emul.basis.pool import CODE_BASE, Pool
-from bayes_emul.compiling import in_place
+from bayes_emul.compiling import in_place, inner
 
 SHARED_FEATURES = 6
 """A constant, the total degree, the number of inputs, and three measures of curvature."""
@@ -77,7 +77,7 @@ def squared_scale(log_variance: float) -> float:
     return math.exp(min(max(log_variance, _LOG_VARIANCE_RANGE[0]), _LOG_VARIANCE_RANGE[1]))
 
 
-@in_place
+@inner
 def _log_density(coefficient: float, log_variance: float, dof: float) -> float:
     log_variance = min(max(log_variance, _LOG_VARIANCE_RANGE[0]), _LOG_VARIANCE_RANGE[1])
     square = coefficient**2 * math.exp(-log_variance)
@@ -110,7 +110,7 @@ def update_scales(
             variances[k] = 0.5 * spread / rng.standard_gamma(0.5 * (prior.dof + 1))
 
 
-@in_place
+@inner
 def _group_by_slope(scales: Scales, count: int) -> None:
     """List the terms that each slope acts on in `members`, and by how much in `design`."""
     starts = scales.starts
@@ -131,7 +131,7 @@ def _group_by_slope(scales: Scales, count: int) -> None:
                 scales.design[starts[slope]] = scales.amounts[k, feature]
 
 
-@in_place
+@inner
 def _update_slope(
     prior: ScalePrior, scales: Scales, slope: int, coefficients: Floats, rng: np.random.Generator
 ) -> None:

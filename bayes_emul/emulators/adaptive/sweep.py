@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_emul.arrays import Floats, Ints
-from bayes_emul.compiling import in_place
+from bayes_emul.compiling import in_place, inner
 from bayes_emul.emulators.adaptive.factor import dot
 from bayes_emul.emulators.adaptive.jumps import Chain, Model, jump
 from bayes_emul.emulators.adaptive.odds import update_odds
@@ -42,7 +42,7 @@ def update_priors(
         update_odds(model.pool, model.odds, chain.odds, terms, rng)
 
 
-@in_place
+@inner
 def _update_noise(
     model: Model, rows: Rows, chain: Chain, residuals: Floats, rng: np.random.Generator
 ) -> None:
