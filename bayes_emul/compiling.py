@@ -8,12 +8,16 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 from numba.core.dispatcher import Dispatcher
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _PACKAGE = __name__.partition(".")[0]
 _REORDER = {"reassoc", "contract", "nsz"}
+
+variable: Callable[[int], int] = cast(Any, np.int64)
+"""Wraps a constant argument, for which numba would otherwise compile the callee once more."""
 
 
 def compiled(function: _Function) -> _Function:
@@ -47,7 +51,12 @@ def _compile(function: _Function, **choices: Any) -> _Function:
     # numba names its cache files after the function and watches only that function's own
     # file. With the callees' sources in the name, an edit or upgrade cannot leave stale code.
     function.__qualname__ += f"_{_source_digest(function.__module__)}"
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options: dict[str, Any] = {
+        "cache": True,
+        "nogil": True,
+        "error_model": "numpy",
+        "no_cfunc_wrapper": True,
+    }
     return cast(_Function, numba.njit(function, **options, **choices))
 
 

@@ -62,7 +62,7 @@ class Basis:
     def arrays(self) -> BasisArrays:
         """The argument of `evaluate_input`."""
         fields = (self.shifts, self.scales, self.contrasts, self.categorical, self.top)
-        return BasisArrays(*(np.require(field, requirements="CW") for field in fields))
+        return BasisArrays._make(np.require(field, requirements=["C", "W"]) for field in fields)
 
     def degrees(self, terms: Terms) -> Ints:
         """Each term's degree in each input, (terms, inputs)."""

@@ -96,8 +96,8 @@ def _cross_validate(
 def _brief(method: Method) -> Method:
     """Cheaper settings for a fold, which starts afresh so that it learns nothing held out."""
     if isinstance(method, AdaptiveChaos):
-        sweeps = {"draws": min(method.draws, 40), "warmup": min(method.warmup, 70)}
-        return replace(method, chains=min(method.chains, 3), retry=False, **sweeps)
+        chains, draws, warmup = min(method.chains, 3), min(method.draws, 40), min(method.warmup, 70)
+        return replace(method, chains=chains, draws=draws, warmup=warmup, retry=False)
     if isinstance(method, GaussianProcess):
         return replace(method, bayesian=False)
     return method

@@ -14,7 +14,7 @@ import numpy as np
 
 from bayes_emul.arrays import Floats, Ints
 from bayes_emul.basis.pool import Pool, term_weight
-from bayes_emul.compiling import in_place, inner
+from bayes_emul.compiling import in_place, inner, variable
 from bayes_emul.emulators.adaptive.factor import dot, solve_forward
 from bayes_emul.emulators.adaptive.odds import Odds, OddsPrior
 from bayes_emul.emulators.adaptive.proposals import (
@@ -160,7 +160,7 @@ def jump(model: Model, rows: Rows, chain: Chain, moves: int, rng: np.random.Gene
         if choice < BIRTH_SHARE:
             if active.size[0] < len(active.hashes):
                 hurdle += math.log(terms + 1)
-                accepted += _try_new_term(model, rows, chain, np.int64(0), hurdle, rng)
+                accepted += _try_new_term(model, rows, chain, variable(0), hurdle, rng)
         elif terms:
             leaving = 1 + int(rng.random() * terms)
             hurdle += _log_gain_of_active(model, chain, leaving)

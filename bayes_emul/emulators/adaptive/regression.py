@@ -5,7 +5,7 @@ import numpy as np
 from bayes_emul.arrays import Floats, Ints
 from bayes_emul.basis.polynomials import evaluate_points
 from bayes_emul.basis.pool import CODE_BASE
-from bayes_emul.compiling import in_place
+from bayes_emul.compiling import in_place, variable
 from bayes_emul.emulators.adaptive.factor import append, delete, dot, solve_backward, solve_forward
 from bayes_emul.emulators.adaptive.state import Active, Cache, Linear, Rows
 
@@ -93,7 +93,7 @@ def project(
     """The `pivot` and `score` of `append` for a column with this Gram `row`; fills `solved`."""
     for position in range(size):
         solved[position] = row[linear.seats[position]]
-    solve_forward(linear.upper, solved, np.int64(0), size)
+    solve_forward(linear.upper, solved, variable(0), size)
     pivot = row[-1] - dot(solved, solved, size) + ridge
     return pivot, row[-2] - dot(solved, linear.projection, size)
 
@@ -107,7 +107,7 @@ def reload(rows: Rows, active: Active, linear: Linear) -> None:
     for position in range(active.size[0]):
         seat = linear.seats[position]
         fill_column(rows, linear, active.terms[position], linear.columns[seat])
-        fill_gram_row(linear, position, np.int64(-1), linear.gram[seat])
+        fill_gram_row(linear, position, variable(-1), linear.gram[seat])
         take_seat(linear, position, linear.gram[seat])
 
 

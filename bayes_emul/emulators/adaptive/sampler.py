@@ -97,7 +97,7 @@ class JumpSampler:
                 stop = min(count, done + _ADAPT_EVERY - sweep % _ADAPT_EVERY)
                 if sweep % _ADAPT_EVERY == 0:
                     self._adapt(state)
-            part = Draws(*(array[done:stop] for array in draws))
+            part = Draws._make(array[done:stop] for array in draws)
             chain, moves = self.chain(state, self.rows), int(state["moves"][0])
             run_sweeps(
                 self.model, self.rows, chain, self.rounds, moves, state["residuals"], part, rng

@@ -1,0 +1,73 @@
+from dataclasses import dataclass, field
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import bayes_emul as be
+from bayes_emul.emulators import blending, stack
+from bayes_emul.errors import DataError
+
+X = np.random.default_rng(0).uniform(size=(60, 2))
+ROWS = np.arange(400)
+
+
+def test_independent_errors_are_blended_and_a_poor_member_is_dropped():
+    rng = np.random.default_rng(0)
+    sds = np.array([[1.0], [1.0], [20.0]]) * np.ones(400)
+    weights = blending.choose_weights(rng.normal(0, sds), sds, ROWS, rng)
+    np.testing.assert_allclose(weights, [0.5, 0.5, 0], atol=0.1)
+    assert weights[2] == 0
+
+
+@given(st.floats(0.6, 6), st.integers(0, 100))
+def test_the_spread_restores_coverage(understatement, seed):
+    errors = np.random.default_rng(seed).normal(0, understatement, (1, 400))
+    spread = blending.choose_spread(blending.blend(np.ones(1), errors, np.ones((1, 400))), ROWS)
+    assert 0.88 <= np.mean(np.abs(errors) < 1.645 * spread) <= 0.955
+
+
+@dataclass(frozen=True)
+class Watched:
+    seen: list = field(default_factory=list)
+
+    def fit(self, runs, execution):
+        self.seen.append(np.bincount(runs.groups, minlength=20))
+        return be.PolynomialChaos(degree=1).fit(runs, execution)
+
+
+def test_folds_hold_out_whole_groups_once_each():
+    watched = Watched()
+    method = be.Stack([watched], folds=4)
+    be.emulate(X, np.sin(3 * X[:, 0]), groups=np.arange(60) // 3, method=method, seed=1, workers=1)
+    *folds, final = watched.seen
+    assert set(np.ravel(folds)) == {0, 3}
+    assert (np.sum(np.array(folds) == 0, axis=0) == 1).all()
+    assert (final == 3).all()
+
+
+def test_the_default_is_a_stack_that_reports_its_weights_and_terms():
+    emulator = be.emulate(X, np.abs(X[:, 0] - 0.5) + X[:, 1], seed=1)
+    assert emulator.method == be.Stack()
+    assert emulator.weights().to_numpy().sum() == pytest.approx(1)
+    assert {"noise_sd", "n_terms"} <= set(emulator.idata_groups["posterior"])
+
+
+def test_a_member_that_earns_no_weight_is_not_kept():
+    method = be.Stack([be.PolynomialChaos(degree=1), be.PolynomialChaos(degree=6)])
+    emulator = be.emulate(X, np.exp(X.sum(axis=1)), method=method, seed=1)
+    assert [member.terms.max() for member in emulator.surrogates[0].members] == [6]
+
+
+def test_a_gaussian_process_is_left_out_of_a_large_table(monkeypatch):
+    monkeypatch.setattr(stack, "MAX_STACKED_GP_RUNS", 50)
+    method = be.Stack([be.PolynomialChaos(degree=1), be.GaussianProcess()])
+    emulator = be.emulate(X, np.exp(X.sum(axis=1)), method=method, seed=1)
+    assert list(emulator.weights()) == ["PolynomialChaos"]
+
+
+@pytest.mark.parametrize("members", [[], [be.AdaptiveChaos], be.AdaptiveChaos(), ["gp"]])
+def test_what_is_no_list_of_methods_is_refused(members):
+    with pytest.raises(DataError, match="list of 1 to 8 methods"):
+        be.Stack(members)
