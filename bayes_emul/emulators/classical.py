@@ -1,8 +1,4 @@
-"""What the Gaussian process and the fixed chaos expansions share: checks, and repeated runs."""
-
-from collections.abc import Sequence
-from numbers import Integral, Real
-from typing import Any
+"""Floors and checks that the Gaussian process and the fixed chaos expansions share."""
 
 import numpy as np
 from scipy.linalg import qr
@@ -17,30 +13,6 @@ FEWEST_DOF = 3.0
 NOISE_FLOOR = 1e-20
 _SAME_RUN = 1e-9
 _DEPENDENT = 1e-12
-
-
-def check_choice(name: str, value: Any, choices: Sequence[Any]) -> None:
-    """Refuse a setting that is not one of `choices`."""
-    if value not in choices:
-        raise DataError(f"{name} is {value!r}. Give one of {', '.join(map(repr, choices))}.")
-
-
-def check_whole(name: str, value: Any, least: int, most: int) -> None:
-    """Refuse a setting that is not a whole number from `least` to `most`."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) <= most
-    ):
-        raise DataError(f"{name} is {value!r}. Give a whole number from {least} to {most:,}.")
-
-
-def check_positive(name: str, value: Any, or_zero: bool = False) -> None:
-    """Refuse a setting that is not a finite number above zero, or else zero if allowed."""
-    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else np.nan
-    if not (0 < number < np.inf or (or_zero and number == 0)):
-        wanted = "zero or a positive number" if or_zero else "a positive number"
-        raise DataError(f"{name} is {value!r}. Give {wanted}.")
 
 
 def distinct_runs(runs: Runs) -> tuple[Ints, Ints]:

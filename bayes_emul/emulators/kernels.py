@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayes_emul.arrays import Bools, Floats, Ints
-from bayes_emul.compiling import compiled, vectorised
+from bayes_emul.compiling import compiled, in_place
 from bayes_emul.emulators.profiles import FAMILIES, SQUARED_EXPONENTIAL, fill_profile, profile
 
 # Far outside the runs the envelope stops growing, so that predictions stay finite.
@@ -167,7 +167,7 @@ class Kernel:
         return value
 
 
-@compiled
+@in_place
 def warp_input(kernel: KernelArrays, j: int, z: float) -> float:
     """The warped value of input ``j`` at the standardised value ``z``."""
     if np.isinf(kernel.widths[j]):
@@ -205,7 +205,7 @@ def fill_kernel(kernel: KernelArrays, inputs: Ints, a: Floats, b: Floats, out: F
             out[i, m] = row[m] * (left[i] * right[m])
 
 
-@vectorised
+@in_place
 def fill_correlations(
     kernel: KernelArrays,
     inputs: Ints,

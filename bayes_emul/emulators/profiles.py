@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayes_emul.arrays import Floats
-from bayes_emul.compiling import vectorised
+from bayes_emul.compiling import in_place
 
 FAMILIES = (
     "squared_exponential",
@@ -38,7 +38,7 @@ def profile(family: str, power: float, squares: Any, xp: Any = np) -> Any:
     return xp.exp(-(distance ** (1.0 if family == "exponential" else power)))
 
 
-@vectorised
+@in_place
 def fill_profile(
     family: int, power: float, squares: Floats, count: int, values: Floats, decays: Floats
 ) -> None:
@@ -73,7 +73,7 @@ def fill_profile(
             values[m], decays[m] = tail, power * reach * tail / (squares[m] + _TINY)
 
 
-@vectorised
+@in_place
 def _decay(x: float) -> float:
     """``exp(-x)`` for x >= 0, to rounding; unlike the C library's, it vectorises inside a loop."""
     x = min(x, 200.0)

@@ -8,7 +8,12 @@ import numpy as np
 from bayes_emul.arrays import Floats, Terms
 from bayes_emul.basis.polynomials import Basis
 from bayes_emul.emulators.gaussian_process.hyperparameters import LENGTH, Layout
-from bayes_emul.emulators.gaussian_process.likelihood import Data, Fit, condition
+from bayes_emul.emulators.gaussian_process.likelihood import (
+    Data,
+    Fit,
+    blended_leave_one_out,
+    condition,
+)
 from bayes_emul.emulators.surrogate import Surrogate
 from bayes_emul.errors import DataError
 from bayes_emul.mcmc.execution import Execution, single_threaded_blas
@@ -59,7 +64,7 @@ class HyperparameterTarget(Target):
         return values, slopes
 
 
-def sample_hyperparameters(
+def sample_posterior(
     best: Fit,
     whole: Layout,
     basis: Basis,
@@ -81,7 +86,7 @@ def sample_hyperparameters(
 
     rng, total = execution.child(1).rng(), chains * draws
     chosen = set(((np.arange(members) + 0.5) * total / members).astype(int))
-    processes, lengths, variances, ratios = [], [], [], []
+    processes, held_out, lengths, variances, ratios = [], [], [], [], []
     with single_threaded_blas():
         for i, fit in enumerate(map(target.fit_at, scores.reshape(total, -1))):
             assert fit is not None, "a chain never visits an impossible point"
@@ -90,6 +95,7 @@ def sample_hyperparameters(
             ratios.append(fit.ratio)
             if i in chosen:
                 processes.append(fit.process(basis, terms))
+                held_out.append(fit.leave_one_out())
     variance = np.reshape(variances, (chains, draws))
     if not best.data.nugget:  # The variance was integrated out; draw it given the rest.
         variance *= best.data.spare / rng.chisquare(best.data.spare, variance.shape)
@@ -98,5 +104,5 @@ def sample_hyperparameters(
         "length": np.reshape(lengths, (chains, draws, -1)),
     }
     weights = np.full(len(processes), 1 / len(processes))
-    probes = {"hyperparameters": scores}
-    return Surrogate(tuple(processes), weights, draws=recorded, probes=probes)
+    probes, details = {"hyperparameters": scores}, blended_leave_one_out(held_out, weights)
+    return Surrogate(tuple(processes), weights, draws=recorded, probes=probes, details=details)

@@ -3,11 +3,10 @@
 import numpy as np
 
 from bayes_emul.arrays import Bools, Floats, Ints
-from bayes_emul.compiling import compiled, vectorised
+from bayes_emul.compiling import compiled, in_place, vectorised
+from bayes_emul.emulators.gaussian_process.hyperparameters import ARCH, KINDS, LENGTH, OFFSET, TILT
 from bayes_emul.emulators.kernels import KernelArrays, envelope, fill_correlations, square_cap
 from bayes_emul.emulators.profiles import fill_profile
-
-from bayes_emul.emulators.gaussian_process.hyperparameters import ARCH, KINDS, LENGTH, OFFSET, TILT
 
 
 @compiled
@@ -89,7 +88,7 @@ def differentiate(
                 traces[kind, j] += _absorb(change, i, against, weights, actions[kind, j])
 
 
-@vectorised
+@in_place
 def _absorb(change: Floats, i: int, precision: Floats, weights: Floats, action: Floats) -> float:
     """Apply row ``i`` of ``dK`` and its mirror image; return their share of the trace."""
     trace, total, weight = 0.0, 0.0, weights[i]

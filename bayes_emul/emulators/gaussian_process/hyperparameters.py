@@ -1,7 +1,8 @@
 """The kernel's hyperparameters as one unconstrained vector, and their prior.
 
 The vector is a (6, d) table, row by row, followed by one number for the nugget. The table's rows
-are each input's log length, two warp coordinates, the logit of its offset, and its envelope's tilt and arch.
+are each input's log length, two warp coordinates, the logit of its offset, and its envelope's
+tilt and arch.
 """
 
 from dataclasses import dataclass, replace
@@ -20,9 +21,9 @@ _LOWEST = (-6.0, -4.0, -4.0, -8.0, -3.0, -4.0)
 _HIGHEST = (14.0, 4.0, 4.0, 16.0, 3.0, 1.0)
 _STRIDES = (1.0, 0.4, 0.4, 2.0, 0.3, 0.2)
 # The prior sd of each input's own departure, and of the level that all inputs share.
-OWN_SD = [1.3, 0.6, 0.6, 2.0, 0.25, 0.1]
-SHARED_SD = [1.0, 0.0, 0.0, 3.0, 0.0, 0.3]
-LENGTH_CENTRE = [1.2]
+_OWN_SD = (1.3, 0.6, 0.6, 2.0, 0.25, 0.1)
+_SHARED_SD = (1.0, 0.0, 0.0, 3.0, 0.0, 0.3)
+_LENGTH_CENTRE = 1.6
 _WARP_SOFTENING = 1e-4
 _DIFFERENCE_STEP = 1e-5
 
@@ -96,15 +97,15 @@ class Layout:
         """The Gaussian prior's mean, for the whole vector."""
         mean = np.zeros(self.free.shape)
         # Distances grow as the root of the number of inputs, and so should the lengths.
-        mean[LENGTH] = np.log(LENGTH_CENTRE[0] * np.sqrt(max(self.free[LENGTH].sum(), 1)))
+        mean[LENGTH] = np.log(_LENGTH_CENTRE * np.sqrt(max(self.free[LENGTH].sum(), 1)))
         return np.append(mean, self.last_prior[0] if self.last_prior else 0.0)
 
     @cached_property
     def prior_precision(self) -> Floats:
         """The Gaussian prior's precision, for the free hyperparameters."""
         kinds = self.positions // self.free.shape[1]
-        own = np.append(OWN_SD, self.last_prior[1] if self.last_prior else 1.0)[kinds]
-        shared = np.append(SHARED_SD, 0.0)[kinds]
+        own = np.append(_OWN_SD, self.last_prior[1] if self.last_prior else 1.0)[kinds]
+        shared = np.append(_SHARED_SD, 0.0)[kinds]
         return np.linalg.inv(np.diag(own**2) + (kinds[:, None] == kinds) * shared**2)
 
     def penalty(self, vector: Floats) -> tuple[float, Floats]:

@@ -159,6 +159,14 @@ class Fit:
         return traces[layout.positions], actions[layout.positions]
 
 
+def blended_leave_one_out(parts: list[tuple[Floats, Floats]], weights: Floats) -> dict[str, Floats]:
+    """The leave-one-out errors of a weighted mixture of fits, and their sd."""
+    errors, sds = np.array(parts).transpose(1, 0, 2)
+    error = weights @ errors
+    sd = np.sqrt(weights @ (sds**2 + (errors - error) ** 2))
+    return {"leave_one_out": error, "leave_one_out_sd": sd}
+
+
 def condition(data: Data, layout: Layout, vector: Floats) -> Fit | None:
     """Condition on the runs; None if rounding leaves their matrix not positive definite."""
     count, kernel = len(data.y), layout.kernel(vector)
@@ -180,10 +188,7 @@ def condition(data: Data, layout: Layout, vector: Floats) -> Fit | None:
     projection = directions.T @ whitened[:, -1]
     residuals = whitened[:, -1] - directions @ projection
     squares = float(residuals @ residuals)
-    if data.nugget:
-        variance = data.nugget / ratio
-    else:
-        variance = squares / data.spare + NOISE_FLOOR
+    variance = data.nugget / ratio if data.nugget else squares / data.spare + NOISE_FLOOR
     determinants = np.log(upper.diagonal()).sum() + np.log(np.abs(triangle.diagonal())).sum()
     misfit = float(determinants + data.spare * np.log(variance) / 2)
     if data.nugget:

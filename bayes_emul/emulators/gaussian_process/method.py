@@ -1,7 +1,7 @@
 """The settings of a Gaussian process emulator, and its fit."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,18 +10,14 @@ from bayes_emul.arrays import Floats, Ints, Terms
 from bayes_emul.basis.families import standardisation
 from bayes_emul.basis.polynomials import Basis
 from bayes_emul.basis.truncation import TRUNCATIONS
-from bayes_emul.emulators.classical import (
-    check_choice,
-    check_positive,
-    check_resolved,
-    check_whole,
-    distinct_runs,
-)
-from bayes_emul.emulators.gaussian_process.bayesian import sample_hyperparameters
+from bayes_emul.checks import check_choice, check_positive, check_whole
+from bayes_emul.emulators.classical import check_resolved, distinct_runs
+from bayes_emul.emulators.gaussian_process.bayesian import sample_posterior
 from bayes_emul.emulators.gaussian_process.hyperparameters import KINDS, LENGTH, Layout
-from bayes_emul.emulators.gaussian_process.likelihood import Data, Fit
+from bayes_emul.emulators.gaussian_process.likelihood import Data, Fit, blended_leave_one_out
 from bayes_emul.emulators.gaussian_process.search import Search, Shape, contenders, optimism
 from bayes_emul.emulators.gaussian_process.trend import MEANS, choose_trend
+from bayes_emul.emulators.polynomial_chaos import PolynomialChaos
 from bayes_emul.emulators.profiles import FAMILIES
 from bayes_emul.emulators.protocol import Runs
 from bayes_emul.emulators.surrogate import Surrogate
@@ -33,20 +29,21 @@ from bayes_emul.mcmc.execution import Execution, single_threaded_blas
 MAX_GP_RUNS = 5_000
 MAX_BAYESIAN_RUNS = 500
 
-AUTOMATIC = [
+_AUTOMATIC = (
     ("squared_exponential", False),
     ("cauchy", False),
     ("matern52", False),
     ("matern32", False),
     ("matern32", True),
-]
+)
 _POWERS = (1.9, 1.0, 1.5, 1.75, 1.99, 2.0)
 # The mean and sd of the log of the nugget's ratio to the variance, and of the log variance.
 DETERMINISTIC_PRIOR, STOCHASTIC_PRIOR, VARIANCE_PRIOR = (-18.0, 7.0), (-5.0, 3.5), (1.0, 5.0)
 # A generous first nugget smooths poor modes away.
 _FIRST_LOG_RATIO = -7.0
 _LEAST_WEIGHT = 0.15
-WIDEN = [3.5]
+# Fitting shrinks the variance seen at the runs, and swells it elsewhere, each by optimism squared.
+_WIDENING_POWER = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,27 +116,35 @@ class GaussianProcess:
         """The posterior given `runs`."""
         kept, positions = distinct_runs(runs)
         self._check_size(len(kept))
-        runs = runs.subset(kept)
+        every_run, runs = runs, runs.subset(kept)
         with single_threaded_blas():
             basis, terms = choose_trend(runs, self.mean, self.degree, self.truncation)
-            trend = basis.columns(runs.z, terms).T
-            check_resolved(trend, 1, f"The {self.mean} mean", "Add runs, or use a simpler mean.")
-            nugget = None if self.nugget is None else self.nugget / runs.scale**2
-            data = Data(np.array(runs.z, dtype=float), np.array(runs.y, dtype=float), trend, nugget)
-            curved = ~runs.inputs.categorical & (_distinct_values(runs.z) > 2)
-            flexible = self.kernel == "auto" and not self.bayesian
-            if self.flexible is not None:
-                flexible = self.flexible
-            search = Search(
-                self._shapes(), flexible, curved, self.starts, execution.rng(), execution.check_stop
-            )
-            layout = self._layout(runs)
-            fits = search.run(data, layout, self._first_vector(runs))
-            if not self.bayesian:
-                return self._blend(fits, basis, terms, runs.inputs, positions)
-        sizes = (self.chains, self.draws, self.members)
-        units = input_units(runs.inputs)
-        return sample_hyperparameters(fits[0], layout, basis, terms, units, sizes, execution)
+            if self.mean == "chaos" and len(terms) == len(kept):
+                # The mean alone passes through every run, which leaves the kernel nothing to do.
+                return PolynomialChaos(self.degree, self.truncation).fit(every_run, execution)
+            layout, units = self._layout(runs), input_units(runs.inputs)
+            data = self._data(runs, basis.columns(runs.z, terms).T)
+            fits = self._search(runs, execution).run(data, layout, self._first_vector(runs))
+            if self.bayesian:
+                sizes = (self.chains, self.draws, self.members)
+                fitted = sample_posterior(fits[0], layout, basis, terms, units, sizes, execution)
+            else:
+                fitted = self._blend(fits, basis, terms)
+        details: dict[str, Any] = {key: values[positions] for key, values in fitted.details.items()}
+        details |= {"kernel": _describe(fits[0].layout), "lengths": fits[0].kernel.lengths * units}
+        return replace(fitted, details=details)
+
+    def _data(self, runs: Runs, trend: Floats) -> Data:
+        check_resolved(trend, 1, f"The {self.mean} mean", "Add runs, or use a simpler mean.")
+        nugget = None if self.nugget is None else self.nugget / runs.scale**2
+        return Data(np.array(runs.z, dtype=float), np.array(runs.y, dtype=float), trend, nugget)
+
+    def _search(self, runs: Runs, execution: Execution) -> Search:
+        curved = ~runs.inputs.categorical & (_distinct_values(runs.z) > 2)
+        by_default = self.kernel == "auto" and not self.bayesian
+        flexible = by_default if self.flexible is None else self.flexible
+        rng = execution.rng()
+        return Search(self._shapes(), flexible, curved, self.starts, rng, execution.check_stop)
 
     def _check_size(self, count: int) -> None:
         remedy = "Use AdaptiveChaos, whose cost hardly grows with the runs."
@@ -154,7 +159,7 @@ class GaussianProcess:
             powers = _POWERS if free_power else (self.power or 2.0,)
             return [(self.kernel, bool(self.radial), power) for power in powers]
         forms = [
-            (name, radial if self.radial is None else self.radial) for name, radial in AUTOMATIC
+            (name, radial if self.radial is None else self.radial) for name, radial in _AUTOMATIC
         ]
         return [(name, radial, 2.0) for name, radial in dict.fromkeys(forms)]
 
@@ -186,25 +191,14 @@ class GaussianProcess:
             vector[-1] = np.log(self.variance / runs.scale**2)
         return vector
 
-    def _blend(
-        self, fits: list[Fit], basis: Basis, terms: Terms, inputs: InputSpace, positions: Ints
-    ) -> Surrogate:
+    def _blend(self, fits: list[Fit], basis: Basis, terms: Terms) -> Surrogate:
         """The surrogate made of the fits that earn a weight."""
         fits, weights = contenders(fits)
         weights = weights[weights >= _LEAST_WEIGHT] / weights[weights >= _LEAST_WEIGHT].sum()
         fits = fits[: len(weights)]
-        widen = self.widen and self.variance is None
-        members = tuple(
-            fit.process(basis, terms, optimism(fit) ** WIDEN[0] if widen else 1.0) for fit in fits
-        )
-        errors, sds = np.array([fit.leave_one_out() for fit in fits]).transpose(1, 0, 2)
-        error = weights @ errors
-        details: dict[str, Any] = {
-            "leave_one_out": error[positions],
-            "leave_one_out_sd": np.sqrt(weights @ (sds**2 + (errors - error) ** 2))[positions],
-            "kernel": _describe(fits[0].layout),
-            "lengths": fits[0].kernel.lengths * input_units(inputs),
-        }
+        power = _WIDENING_POWER if self.widen and self.variance is None else 0
+        members = tuple(fit.process(basis, terms, optimism(fit) ** power) for fit in fits)
+        details = blended_leave_one_out([fit.leave_one_out() for fit in fits], weights)
         labels = tuple(_describe(fit.layout) for fit in fits)
         return Surrogate(members, weights, labels=labels, details=details)
 

@@ -1,4 +1,4 @@
-"""The search over kernels and hyperparameters: many rough fits to few runs, then the best in full."""
+"""The search for a kernel: many rough fits to a few hundred runs, then the best to all of them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -31,7 +31,7 @@ _FIRST_VALUES = np.array([0.0, 0.0, 0.15, -1.0, 0.0, 0.0])
 _RACE_RUNS, _POLISH_RUNS = 200, 1000
 _MOST_EXTENDED = 24
 # An input whose log length carries less information than this has no effect to be seen.
-_UNSEEN = 0.25
+_UNSEEN = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class Search:
         sizes = sorted({min(count, max(size, least)) for size in (_RACE_RUNS, _POLISH_RUNS, count)})
         fits = self._race(data.subset(np.sort(order[: sizes[0]])), layout, vector)
         for size in sizes[1:]:
-            more, steps = data.subset(np.sort(order[:size])), int(min(2e10 / size**3, 20))
+            more, steps = data.subset(np.sort(order[:size])), int(min(2e10 / size**3, 40))
             rivals = [self._descend(_settle(more, fit), min(steps, 3)) for fit in fits[:2]]
             fits = [self._descend(ranked(rivals)[0] if fits[1:] else rivals[0], steps)]
             if steps >= 10:
@@ -94,12 +94,15 @@ class Search:
         leaders = separable[: 2 if len(plain[0].data.y) <= 100 else 1]
         fits = []
         for leader in leaders:
-            fits += [self._descend(self._extend(leader, kinds), 10) for kinds in _EXTENSIONS]
+            extensions = _EXTENSIONS[1:] if leader.layout.radial else _EXTENSIONS
+            fits += [self._descend(self._extend(leader, kinds), 10) for kinds in extensions]
             fits.append(self._descend(self._extend(fits[-1], (ARCH,)), 10))
         best = ranked(fits)[0]
         for fit in (fit for fit in plain if fit not in leaders):
             shape = (fit.layout.family, fit.layout.radial, fit.layout.power)
-            fits.append(self._descend(_settle(fit.data, best, _reshaped(best.layout, shape)), 8))
+            layout = _reshaped(best.layout, shape)
+            if layout.free[LENGTH + 1 :].any():
+                fits.append(self._descend(_settle(fit.data, best, layout), 8))
         return fits
 
     def _extend(self, fit: Fit, kinds: tuple[int, ...]) -> Fit:
@@ -122,9 +125,12 @@ class Search:
         unseen = candidates[np.argsort(visibility)][: int(np.sum(visibility < _UNSEEN))]
         if len(unseen) == len(candidates) or fit.data.spare < 15 * (len(candidates) - len(unseen)):
             return fit
-        for count in sorted({len(unseen), len(unseen) // 2} - {0}, reverse=True):
-            trial = self._descend(_settle(fit.data, fit, fit.layout.without(unseen[:count])), 10)
-            if trial.evidence() > fit.evidence():
+        for count in sorted({len(unseen), len(unseen) // 2, min(len(unseen), 1)} - {0})[::-1]:
+            trial = _settle(fit.data, fit, fit.layout.without(unseen[:count]))
+            if trial.misfit > fit.misfit + 5 * count + len(fit.data.y) / 10:
+                continue
+            trial = self._descend(trial, 10)
+            if trial.evidence() + count > fit.evidence():
                 return self._prune(trial)
         return fit
 

@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bayes_emul.emulators.gaussian_process.hyperparameters import KINDS, OFFSET, Layout
+from bayes_emul.emulators.gaussian_process.likelihood import Data, condition
+from bayes_emul.emulators.kernels import Kernel, warp_input
+from bayes_emul.emulators.profiles import FAMILIES
+
+CATEGORICAL = np.array([False, False, True])
+seeds = st.integers(0, 2**32 - 1)
+
+
+def points(rng, count):
+    return np.column_stack([rng.uniform(-1.7, 1.7, (count, 2)), rng.integers(4, size=count)])
+
+
+def random_layout(family, radial, rng):
+    """Every kind of hyperparameter is free, with two numeric inputs and a category."""
+    free = np.tile(~CATEGORICAL, (KINDS, 1))
+    free[0], free[OFFSET] = True, not radial
+    ends = np.full(3, 1.8)
+    z, fixed = points(rng, 25), np.full(3, np.inf)
+    layout = Layout(family, radial, 1.6, CATEGORICAL, z, -ends, ends, free, fixed, (-5.0, 3.0))
+    return layout, np.append(rng.normal(0, 0.4, free.size), -3.0)
+
+
+@pytest.mark.parametrize("radial", [False, True])
+@pytest.mark.parametrize("family", FAMILIES)
+@given(seed=seeds)
+def test_compiled_kernel_is_the_formula_and_a_covariance(family, radial, seed):
+    rng = np.random.default_rng(seed)
+    layout, vector = random_layout(family, radial, rng)
+    kernel, z = layout.kernel(vector), points(rng, 13)
+    matrix = kernel.matrix(z, z)
+    np.testing.assert_allclose(matrix, kernel.formula(z.T, z.T), rtol=1e-12, atol=1e-30)
+    np.testing.assert_allclose(matrix.diagonal(), kernel.diagonal(z), rtol=1e-14)
+    assert np.linalg.eigvalsh(matrix).min() > -1e-13 * matrix.max()
+    if kernel.separable:
+        product = kernel.matrix(z, z, np.array([0, 2])) * kernel.matrix(z, z, np.array([1]))
+        np.testing.assert_allclose(product, matrix, rtol=1e-12, atol=1e-30)
+
+
+@pytest.mark.parametrize(
+    ("family", "radial", "expected"),
+    [
+        ("squared_exponential", False, np.exp(-12.5)),
+        ("cauchy", False, 1 / 5.5 / 9),
+        ("matern52", True, (1 + 5**1.5 + 125 / 3) * np.exp(-(5**1.5))),
+        ("matern32", False, (1 + 27**0.5) * (1 + 48**0.5) * np.exp(-7 * 3**0.5)),
+        ("exponential", False, np.exp(-7)),
+        ("exponential", True, np.exp(-5)),
+        ("power_exponential", False, np.exp(-(3**1.5) - 8)),
+    ],
+)
+def test_textbook_values_at_gaps_of_three_and_four_lengths(family, radial, expected):
+    kernel = Kernel.stationary(family, np.array([0.5, 2.0]), radial=radial, power=1.5)
+    value = kernel.matrix(np.zeros((1, 2)), np.array([[1.5, -8.0]]))
+    assert value.item() == pytest.approx(expected, rel=1e-13)
+
+
+@given(seed=seeds)
+def test_warp_rises_on_the_whole_line_and_the_kernel_stays_finite(seed):
+    layout, vector = random_layout("matern52", False, np.random.default_rng(seed))
+    kernel = layout.kernel(4 * vector)
+    line = np.sinh(np.linspace(-12, 12, 200))
+    z = np.column_stack([line, line, np.zeros(200)])
+    warped = kernel.place(z)[0]
+    assert (np.diff(warped) > 0).all()
+    assert warp_input(kernel.arrays, 0, line[7]) == pytest.approx(warped[7], rel=1e-10)
+    assert np.isfinite(kernel.matrix(z, z)).all()
+
+
+@pytest.mark.parametrize("nugget", [None, 0.05])
+@pytest.mark.parametrize("radial", [False, True])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_gradient_matches_differences(family, radial, nugget):
+    layout, vector = random_layout(family, radial, np.random.default_rng(1))
+    z = layout.z
+    data = Data(z, np.sin(z.sum(axis=1)), np.column_stack([np.ones(len(z)), z[:, 0]]), nugget)
+    gradient, hessian = condition(data, layout, vector).curvature
+    differences = [
+        (condition(data, layout, vector + step).cost - condition(data, layout, vector - step).cost)
+        for step in 1e-5 * np.eye(len(vector))[layout.positions]
+    ]
+    np.testing.assert_allclose(gradient, np.array(differences) / 2e-5, rtol=1e-5, atol=1e-5)
+    assert np.linalg.eigvalsh(hessian).min() > 0
+
+
+def test_an_inert_input_has_no_effect():
+    layout, vector = random_layout("cauchy", False, np.random.default_rng(2))
+    kernel = layout.without(np.array([1])).kernel(vector)
+    moved = layout.z + np.array([0, 5, 0])
+    np.testing.assert_array_equal(kernel.matrix(moved, layout.z), kernel.matrix(layout.z, layout.z))
