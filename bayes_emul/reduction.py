@@ -35,7 +35,7 @@ class Reduction:
     def of(cls, values: Floats, rows: Ints, folds: Ints, is_curve: bool) -> "Reduction":
         """The components of `values[rows]`, whose folds are `folds`."""
         centre = column_centres(values)
-        scales = _output_scales(values, is_curve)
+        scales = output_scales(values, is_curve)
         scaled = divide(values[rows] - centre, scales)
         _, singular, axes = np.linalg.svd(scaled, full_matrices=False)
         axes = axes[singular**2 > _NEGLIGIBLE * np.sum(singular**2)] * (scales > 0)
@@ -78,7 +78,7 @@ def _leading_axes(scores: Floats, count: int) -> Floats:
     return directions[:, variances > 0.01 * _NEGLIGIBLE * variances.sum()]
 
 
-def _output_scales(values: Floats, is_curve: bool) -> Floats:
+def output_scales(values: Floats, is_curve: bool) -> Floats:
     """Each output's own sd, as units may differ; but one scale along each stretch of a curve.
 
     Scaling a curve's points apart would blow its quiet parts up to the size of its main feature.

@@ -197,13 +197,16 @@ class Emulator:
     def extrapolated(self, x: Floats) -> Bools:
         """Which entries of an array like `self.x` lie well beyond the runs.
 
-        A range that was only inferred gets a few gaps of slack, as new points drawn like the runs
-        often land just outside it.
+        New points drawn like the runs often land just outside them, so a few gaps are allowed,
+        though none beyond what a stated law can give.
         """
         space = self.inputs
-        share = np.minimum(6 / space.distinct, 0.05)
-        slack = share * np.where(space.declared, 0.0, space.highs - space.lows)
-        return replace(space, lows=space.lows - slack, highs=space.highs + slack).outside(x)
+        slack = np.minimum(6 / space.distinct, 0.05) * (space.highs - space.lows)
+        first, last = np.array([law.support for law in space.laws]).T
+        lows = np.where(space.declared, np.minimum(first, space.lows), -np.inf)
+        highs = np.where(space.declared, np.maximum(last, space.highs), np.inf)
+        lows, highs = np.maximum(lows, space.lows - slack), np.minimum(highs, space.highs + slack)
+        return replace(space, lows=lows, highs=highs).outside(x)
 
     def label(self, name: str) -> str:
         """An input's or output's name, with its unit if that is known."""

@@ -14,6 +14,7 @@ from bayes_emul.emulators.emulator import Emulator
 from bayes_emul.emulators.latents import fit_latents, nugget_correlation
 from bayes_emul.emulators.protocol import Method
 from bayes_emul.emulators.run_table import RunTable, has_names, read_runs
+from bayes_emul.emulators.stack import Stack
 from bayes_emul.errors import ConvergenceWarning, DataError, ModelWarning, warn
 from bayes_emul.mcmc.execution import Execution
 
@@ -109,7 +110,7 @@ def fit_table(
         y=read_only(table.y),
         groups=read_only(table.groups),
         stochastic=table.stochastic,
-        seed=int(np.ravel(execution.seed.entropy)[0]),
+        seed=int(np.array(execution.seed.entropy).flat[0]),
         nugget_correlation=nugget_correlation(surrogates, runs),
         failed=read_only(table.failed),
         remarks=table.remarks,
@@ -119,11 +120,6 @@ def fit_table(
 def checked_method(method: Any) -> Method:
     """The user's method, or the default."""
     if method is None:
-        try:
-            from bayes_emul.emulators.stack import Stack
-        except ModuleNotFoundError:
-            from bayes_emul.emulators.adaptive import AdaptiveChaos as Stack
-
         return Stack()
     if isinstance(method, type):
         raise DataError(f"method is a class. Call it, as in method={method.__name__}().")

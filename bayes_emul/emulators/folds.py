@@ -65,17 +65,17 @@ def find_swept_inputs(x: Floats, categorical: Bools | None = None) -> Bools:
 
 def _hashes(x: Floats) -> np.ndarray:
     """(n, d) hashes whose sum over any columns identifies a row's values in those columns."""
-    salts = np.random.default_rng(0).integers(2**63, size=x.shape[1], dtype=np.uint64) * 2 + 1
+    salts = np.random.default_rng(0).integers(2**63, size=x.shape[1], dtype=np.uint64) | 1
     hashes = np.empty(x.shape, dtype=np.uint64, order="F")
-    for j, salt in enumerate(salts):
-        hashes[:, j] = pd.util.hash_array(x[:, j] + 0.0) * salt  # adding 0 turns -0 into 0
+    for j in range(x.shape[1]):
+        hashes[:, j] = pd.util.hash_array(x[:, j] + 0.0) * salts[j]  # adding 0 turns -0 into 0
     return hashes
 
 
 def _irregular(column: Floats) -> bool:
     """Whether the distinct values look drawn at random; a grid's gaps change gradually."""
     gaps = np.diff(np.unique(column))
-    return len(gaps) >= 7 and bool(np.median(np.abs(np.diff(np.log(gaps)))) > 0.35)
+    return len(gaps) >= 7 and bool(np.median(np.abs(np.diff(np.log(gaps), 2))) > 0.7)
 
 
 def _labels(keys: np.ndarray) -> Ints:

@@ -45,7 +45,7 @@ class _RunLaw:
     @property
     def available(self) -> bool:
         errors = self.surrogate.held_out_errors
-        return self.ensemble is not None or (errors is not None and np.isfinite(errors).all())
+        return self.ensemble is not None or (errors is not None and bool(np.isfinite(errors).all()))
 
     def at(self, draws: Ints, rows: slice) -> tuple[Floats, Floats, float]:
         """The centres and scales, which broadcast to (draws, rows), and the degrees of freedom."""
@@ -98,7 +98,7 @@ def _shared_draws(surrogates: tuple[Surrogate, ...]) -> dict[str, np.ndarray]:
     return {
         key: np.stack([surrogate.draws[key] for surrogate in surrogates], axis=-1)
         for key, first in (surrogates[0].draws.items() if surrogates else ())
-        if all(np.shape(surrogate.draws.get(key)) == first.shape for surrogate in surrogates)
+        if all(np.shape(surrogate.draws.get(key, ())) == first.shape for surrogate in surrogates)
     }
 
 

@@ -114,7 +114,7 @@ class Prediction:
         """Quantiles; several probabilities add a first axis."""
         levels = np.asarray(probability, dtype=float)
         if levels.ndim > 1 or not np.all((levels > 0) & (levels < 1)):
-            raise DataError(f"The probability is {probability}. Give numbers between 0 and 1.")
+            raise DataError(f"The probability is {probability!r}. Give numbers between 0 and 1.")
         values = self._each_mixture(lambda mixture: self._quantiles(mixture, levels))
         return values if levels.ndim else values[0]
 

@@ -55,11 +55,12 @@ def read_runs(
     frame, outputs = _split_outputs(as_frame(x, "the runs", _array_names(x, inputs)), y)
     check_limit(len(frame), MAX_RUNS, "runs", "Use a random subset.")
     frame, labels = _take_groups(frame, groups)
-    _check_same_rows(x, y, frame, outputs)
+    check_same_rows(x, y, frame, outputs)
     values = _output_values(outputs, "the outputs")
-    usable = _finished_runs(values, outputs.columns, frame.index, drop_failed)
+    names = tuple(outputs.columns)
+    usable = _finished_runs(values, names, frame.index, drop_failed)
     failed, frame, values = frame[~usable], frame[usable], values[usable]
-    check_transform(transform, values, outputs.columns, frame.index)
+    check_transform(transform, values, names, frame.index)
     _check_enough(len(frame), "runs")
     space = InputSpace.from_runs(frame, inputs)
     coded = space.encode(frame, "the runs")
@@ -68,7 +69,7 @@ def read_runs(
         remarks += _describe_sweep(space, coded)
     table = RunTable(
         space,
-        tuple(outputs.columns),
+        names,
         coded,
         values,
         find_groups(coded, space.categorical) if labels is None else labels[usable],
@@ -86,7 +87,7 @@ def read_test_runs(table: RunTable, x: Any, y: Any) -> tuple[Floats, Floats]:
         frame, outputs = _split_outputs(frame, y)
     else:
         outputs = as_frame(y, "the test outputs", table.names)
-    _check_same_rows(x, y, frame, outputs)
+    check_same_rows(x, y, frame, outputs)
     if len(frame) == 0:
         raise DataError("There are no test runs. Give at least one.")
     if outputs.shape[1] == len(table.names) == 1:
@@ -95,9 +96,10 @@ def read_test_runs(table: RunTable, x: Any, y: Any) -> tuple[Floats, Floats]:
         raise DataError(f"Output {name!r} is missing from the test runs. Add it.")
     values = _output_values(outputs[list(table.names)], "the test outputs")
     if (failed := ~np.isfinite(values)).any():
+        rows = frame.index[np.flatnonzero(failed.any(axis=1))]
         raise DataError(
             f"Output {table.names[failed.any(axis=0).argmax()]!r} is missing or not finite in "
-            f"{describe_rows(frame.index[failed.any(axis=1)])} of the test runs. Leave those out."
+            f"{describe_rows(rows)} of the test runs. Leave those out."
         )
     return table.inputs.encode(frame, "the test runs"), values
 
@@ -116,7 +118,7 @@ def _split_outputs(frame: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, pd.DataFr
     outputs = as_frame(y, "the outputs")
     if not has_names(y):
         width = outputs.shape[1]
-        stem = "output" if any(name.rstrip("0123456789") == "y" for name in frame) else "y"
+        stem = "output" if any(name.rstrip("0123456789") == "y" for name in frame.columns) else "y"
         default = [stem] if width == 1 else [f"{stem}{j + 1}" for j in range(width)]
         return frame, outputs.set_axis(default, axis="columns")
     for name in outputs.columns.intersection(frame.columns):
@@ -135,7 +137,7 @@ def has_names(table: Any) -> bool:
     return isinstance(table, Mapping) or hasattr(table, "to_pandas")
 
 
-def _check_same_rows(x: Any, y: Any, frame: pd.DataFrame, outputs: pd.DataFrame) -> None:
+def check_same_rows(x: Any, y: Any, frame: pd.DataFrame, outputs: pd.DataFrame) -> None:
     """Rows are paired by position, so refuse tables whose lengths or labels say otherwise."""
     if len(frame) != len(outputs):
         raise DataError(
@@ -215,7 +217,7 @@ def _finished_runs(y: Floats, names: Sequence[str], rows: pd.Index, drop_failed:
     if len(y) and (empty := broken.all(axis=0)).any():
         listed = ", ".join(repr(names[j]) for j in np.flatnonzero(empty)[:10])
         raise DataError(f"Output {listed} has no finite value in any run. Leave it out.")
-    failed = broken.any(axis=1)
+    failed = np.count_nonzero(broken, axis=1) > 0
     if failed.any() and not drop_failed:
         raise DataError(
             f"Output {names[int(np.argmax(broken.any(axis=0)))]!r} is missing or not finite: "

@@ -32,11 +32,12 @@ def make_groups(
 
 def to_idata(groups: Mapping[str, xr.Dataset]) -> Any:
     """`arviz.InferenceData` for ArviZ 0.x, and `xarray.DataTree` from 1.0 on."""
+    copies: dict[str, Any] = {name: data.copy(deep=True) for name, data in groups.items()}
     if not version("arviz").startswith("0."):
-        return xr.DataTree.from_dict({name: data.copy() for name, data in groups.items()})
+        return xr.DataTree.from_dict(copies)
     import arviz
 
-    return arviz.InferenceData(**{name: data.copy() for name, data in groups.items()})
+    return arviz.InferenceData(**copies)
 
 
 def variable_name(name: str, axes: Sequence[str] = ()) -> str:

@@ -3,23 +3,25 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import combinations_with_replacement
 from typing import Literal
 
 import numpy as np
 from scipy import sparse
 
-from bayes_emul.arrays import Floats, Terms
+from bayes_emul.arrays import Bools, Floats, Terms
 from bayes_emul.emulators.emulator import Emulator
 from bayes_emul.emulators.surrogate import Surrogate
 from bayes_emul.sensitivity.integration import (
     Functions,
+    Values,
+    hybrid,
     integrate,
     latent_functions,
     member_draws,
     positive_functions,
 )
 
-_EVALUATIONS = 120_000  # of each posterior path
 _MOST_VALUES = 10_000_000
 _LOG_OUTPUTS_AT_ONCE = 64
 
@@ -66,7 +68,7 @@ class Decomposition:
         draws = member_draws(
             self.emulator.surrogates[int(np.argmax(outputs.loadings[:, column]))],
             lambda _, terms, coefficients: self._exact([(terms, coefficients)])[..., 0],
-            partial(self._sampled, functions_per_path=1, crossed=False),
+            self._sampled,
             self._count(),
             self.rng,
         )
@@ -78,7 +80,7 @@ class Decomposition:
         if self.emulator.outputs.constant[columns].all():
             return np.concatenate([self._of_separate(column) for column in columns], axis=-1)
         functions = positive_functions(self.emulator, columns, self.rng)
-        return self._sampled(functions, self._count(len(columns)), len(columns), crossed=False)
+        return self._sampled(functions, self._count(len(columns)))
 
     def _of_components(self, columns: list[int]) -> Iterator[Floats]:
         """Every variance of an output is a quadratic form in that output's loadings."""
@@ -99,7 +101,7 @@ class Decomposition:
         if len(polynomials) == len(surrogates):
             return self._exact(polynomials)
         functions = latent_functions(list(surrogates), self.rng)
-        return self._sampled(functions, count, len(surrogates), crossed=True)
+        return self._sampled(functions, count, crossed=True)
 
     def _exact(self, polynomials: list[tuple[Terms, Floats]]) -> Floats:
         """(count, parts, q, q) sums of products of coefficients; the means are at [:, 0, :, 0]."""
@@ -109,7 +111,7 @@ class Decomposition:
         membership = self._membership(terms > 0)
         size = len(polynomials)
         sums = np.empty((len(polynomials[0][1]), self._parts, size, size))
-        for a, b in zip(*np.triu_indices(size), strict=True):
+        for a, b in combinations_with_replacement(range(size), 2):
             shared, in_a, in_b = np.intersect1d(own[a], own[b], return_indices=True)
             products = polynomials[a][1][:, in_a] * polynomials[b][1][:, in_b]
             sums[:, 1:, a, b] = sums[:, 1:, b, a] = products @ membership[shared]
@@ -129,16 +131,15 @@ class Decomposition:
             blocks.append(paired[:, first] * paired[:, second])
         return sparse.hstack([sparse.csr_array(block, dtype=float) for block in blocks], "csr")
 
-    def _sampled(
-        self, functions: Functions, count: int, functions_per_path: int, crossed: bool
-    ) -> Floats:
-        inputs = self.emulator.inputs
-        per_point = 2 + {"none": 0, "inputs": 1, "pairs": 2}[self.shares] * inputs.size
-        points = int(_EVALUATIONS / per_point / max(functions_per_path / 2, 1))
-        statistic = partial(self._pick_and_freeze, functions, crossed)
-        return integrate(statistic, inputs, 2, points, count, self.rng)
+    def _sampled(self, functions: Functions, count: int, crossed: bool = False) -> Floats:
+        hybrids = {"none": 0, "inputs": 1, "pairs": 2}[self.shares]
+        statistic = partial(self._pick_and_freeze, crossed)
+        sizes = {"samples": 2, "per_input": hybrids, "count": count}
+        return integrate(statistic, functions, self.emulator, **sizes, rng=self.rng)
 
-    def _pick_and_freeze(self, functions: Functions, crossed: bool, a: Floats, b: Floats) -> Floats:
+    def _pick_and_freeze(
+        self, crossed: bool, functions: Values, used: Bools, a: Floats, b: Floats
+    ) -> Floats:
         """Estimates from two samples and their hybrids: (paths, parts, q[, q] if `crossed`).
 
         With D_j the change in f(a) when input j is taken from b, and E_i the reverse, the first-
@@ -150,25 +151,23 @@ class Decomposition:
             total = u @ v.swapaxes(1, 2) if crossed else np.einsum("cqn,cqn->cq", u, v)
             return total / len(a)
 
+        def change_in(base: Floats, at_base: Floats, other: Floats, j: int) -> Floats:
+            return functions(hybrid(base, other, j)) - at_base if used[j] else unchanged
+
         at_a, at_b = functions(a), functions(b)
+        unchanged = np.zeros_like(at_a)
         mean = (at_a + at_b).mean(axis=-1, keepdims=True) / 2
         apart_a, apart_b = at_a - mean, at_b - mean
         variance = (product(apart_a, apart_a) + product(apart_b, apart_b)) / 2
         parts = [np.broadcast_to(mean if crossed else mean[..., 0], variance.shape), variance]
         inputs = range(a.shape[1] if self.shares != "none" else 0)
-        changes = (functions(_hybrid(a, b, j)) - at_a for j in inputs)
+        changes = (change_in(a, at_a, b, j) for j in inputs)
         if self.shares == "inputs":
             both = [(product(apart_b, change), product(change, change) / 2) for change in changes]
             parts += [first for first, _ in both] + [total for _, total in both]
         if self.shares == "pairs":
             forward = list(changes)
             for i in inputs[:-1]:
-                reverse = functions(_hybrid(b, a, i)) - at_b
+                reverse = change_in(b, at_b, a, i)
                 parts += [product(reverse, change) for change in forward[i + 1 :]]
         return np.stack(parts, axis=1)
-
-
-def _hybrid(base: Floats, other: Floats, j: int) -> Floats:
-    mixed = base.copy()
-    mixed[:, j] = other[:, j]
-    return mixed

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_emul.arrays import Floats, Terms
+from bayes_emul.arrays import Bools, Floats, Terms
 from bayes_emul.columns import suggest
 from bayes_emul.distributions import Categorical
 from bayes_emul.emulators.emulator import Emulator
@@ -18,6 +18,7 @@ from bayes_emul.mcmc.execution import single_threaded_blas
 from bayes_emul.sensitivity.assumptions import state_assumptions
 from bayes_emul.sensitivity.integration import (
     Functions,
+    Values,
     integrate,
     member_draws,
     positive_functions,
@@ -25,7 +26,6 @@ from bayes_emul.sensitivity.integration import (
 
 _DRAWS = 400
 _GRID_POINTS = 25
-_EVALUATIONS = 80_000
 
 Grids = dict[int, Floats]
 """The standardised values at which each chosen input is held."""
@@ -53,8 +53,8 @@ def _effect_draws(emulator: Emulator, column: int, grids: Grids) -> Floats:
     size = sum(map(len, grids.values()))
 
     def sampled(functions: Functions, count: int) -> Floats:
-        statistic = partial(_held_means, functions, grids)
-        return integrate(statistic, emulator.inputs, 1, _EVALUATIONS // size, count, rng)
+        sizes = {"samples": 1, "per_input": _GRID_POINTS, "count": count}
+        return integrate(partial(_held_means, grids), functions, emulator, **sizes, rng=rng)
 
     if outputs.log and not outputs.constant[column]:
         return sampled(positive_functions(emulator, [column], rng), _DRAWS)
@@ -76,9 +76,12 @@ def _exact(grids: Grids, member: Any, terms: Terms, coefficients: Floats) -> Flo
     return np.hstack(effects)
 
 
-def _held_means(functions: Functions, grids: Grids, z: Floats) -> Floats:
-    means = []
+def _held_means(grids: Grids, functions: Values, used: Bools, z: Floats) -> Floats:
+    means, overall = [], functions(z).mean(axis=-1)
     for j, grid in grids.items():
+        if not used[j]:
+            means.append(np.repeat(overall, len(grid), axis=1))
+            continue
         held = np.tile(z, (len(grid), 1))
         held[:, j] = np.repeat(grid, len(z))
         means.append(functions(held).reshape(-1, len(grid), len(z)).mean(axis=-1))

@@ -10,12 +10,15 @@ import numpy as np
 import pandas as pd
 
 from bayes_emul.arrays import Ints
+from bayes_emul.emulators.adaptive import AdaptiveChaos
 from bayes_emul.emulators.emulator import Emulator
 from bayes_emul.emulators.fit import checked_method, emulate, fit_table
 from bayes_emul.emulators.folds import assign_folds, find_groups
+from bayes_emul.emulators.gaussian_process import GaussianProcess
 from bayes_emul.emulators.prediction import interval_levels
 from bayes_emul.emulators.protocol import Method
 from bayes_emul.emulators.run_table import FEWEST_RUNS, RunTable, check_transform, read_test_runs
+from bayes_emul.emulators.stack import Stack
 from bayes_emul.emulators.summaries import describe_method
 from bayes_emul.errors import DataError
 from bayes_emul.mcmc.execution import Execution
@@ -130,10 +133,7 @@ def _refit(
 
 def _named(methods: Sequence[Method] | Mapping[str, Method] | None) -> dict[str, Method]:
     if methods is None:
-        from bayes_emul.emulators.adaptive import AdaptiveChaos
-        from bayes_emul.emulators.gaussian_process import GaussianProcess
-
-        methods = [checked_method(None), AdaptiveChaos(), GaussianProcess()]
+        methods = [Stack(), AdaptiveChaos(), GaussianProcess()]
     if not isinstance(methods, Sequence | Mapping) or len(methods) == 0:
         raise DataError("methods takes a list, as in [AdaptiveChaos(), GaussianProcess()].")
     if isinstance(methods, Mapping):
