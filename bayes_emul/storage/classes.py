@@ -32,6 +32,18 @@ ADDRESSES = {
     "ChainEnd": "mcmc.chain:ChainEnd",
     "Tuning": "mcmc.annealing:Tuning",
     "Proposal": "mcmc.proposal:Proposal",
+    "Posterior": "calibration.posterior:Posterior",
+    "Calibration": "calibration.calibration:Calibration",
+    "Experiment": "calibration.experiment:Experiment",
+    "FunctionSimulator": "calibration.experiment:FunctionSimulator",
+    "Observations": "calibration.observations:Observations",
+    "GPDiscrepancy": "calibration.discrepancy:GPDiscrepancy",
+    "ScaledGPDiscrepancy": "calibration.discrepancy:ScaledGPDiscrepancy",
+    "OrthogonalGPDiscrepancy": "calibration.discrepancy:OrthogonalGPDiscrepancy",
+    "Population": "calibration.priors:Population",
+    "Constraint": "calibration.constraints:Constraint",
+    "Finding": "calibration.findings:Finding",
+    "Run": "calibration.sampling:Run",
 }
 _TAGS = {f"bayes_emul.{address}": tag for tag, address in ADDRESSES.items()}
 

@@ -1,0 +1,88 @@
+"""For each posterior draw: each unit's log likelihood, and a replicate of the measurements."""
+
+import numpy as np
+
+from bayes_emul.arrays import Floats
+from bayes_emul.calibration.algebra import diagonal, factorise, invert
+from bayes_emul.calibration.field import LOG_TWO_PI, Collapsed, Field
+from bayes_emul.calibration.likelihood import Likelihood
+from bayes_emul.calibration.unknowns import Values
+
+
+def pointwise(
+    likelihood: Likelihood, values: Values, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Log densities (B, units) and replicated values (B, N), both in the user's units.
+
+    A unit's density is conditional on all the other units, which is what leave-one-out
+    cross-validation needs when a discrepancy or an emulator's error links them.
+    """
+    field = likelihood.field
+    signal = likelihood.signal(values)
+    shape = (len(signal.mean), len(field.y))
+    fresh = likelihood.squared_scales(values) * student_weights(likelihood, shape, rng)
+    if likelihood.independent:
+        densities = likelihood.by_unit(values)
+        replicates = signal.mean[:, field.cell] + np.sqrt(fresh) * rng.standard_normal(shape)
+    else:
+        collapsed = likelihood.collapse(values)
+        precision = invert(likelihood.with_noise(signal.total(), collapsed))
+        pulls = (precision @ (collapsed.mean - signal.mean)[:, :, None])[:, :, 0]
+        densities = _conditional_densities(field, precision, pulls) + field.per_unit(
+            collapsed.scatter
+        )
+        replicates = _replicate(likelihood, collapsed, precision, pulls, fresh, rng)
+    densities = densities + field.per_unit(field.per_cell(field.log_jacobian))
+    return densities, np.exp(replicates) if likelihood.log else replicates
+
+
+def student_weights(
+    likelihood: Likelihood, shape: tuple[int, ...], rng: np.random.Generator
+) -> Floats:
+    """Factors of new errors' variances that make them Student-t; ones if they are Gaussian."""
+    dof = likelihood.experiment.observations.dof
+    return np.ones(shape) if dof is None else dof / rng.chisquare(dof, shape)
+
+
+def _conditional_densities(field: Field, precision: Floats, pulls: Floats) -> Floats:
+    """Given the rest, a block's residual is N(0, P^-1) at P^-1 a, with P its block of C^-1."""
+    starts = field.unit_starts
+    sizes = np.diff(starts, append=field.cells)
+    densities = np.empty((len(pulls), len(starts)))
+    for size in np.unique(sizes):
+        cells = starts[sizes == size, None] + np.arange(size)
+        blocks, own = precision[:, cells[:, :, None], cells[:, None, :]], pulls[:, cells]
+        squares = np.sum(own * np.linalg.solve(blocks, own[..., None])[..., 0], axis=-1)
+        volumes = np.linalg.slogdet(blocks)[1]
+        densities[:, sizes == size] = 0.5 * (volumes - squares - size * LOG_TWO_PI)
+    return densities
+
+
+def _replicate(
+    likelihood: Likelihood,
+    collapsed: Collapsed,
+    precision: Floats,
+    pulls: Floats,
+    fresh: Floats,
+    rng: np.random.Generator,
+) -> Floats:
+    """Reality given the data is N(y - S a, S - S C^-1 S), with S the noise; new errors add to it."""
+    field, variance = likelihood.field, collapsed.variance
+    if field.covariance is None:
+        fitted = collapsed.mean - variance * pulls
+        covariance = -variance[:, :, None] * precision * variance[:, None, :]
+    else:
+        noise = likelihood.with_noise(None, collapsed)
+        fitted = collapsed.mean - (noise @ pulls[:, :, None])[:, :, 0]
+        covariance = (
+            np.repeat(2 * field.covariance[None], len(pulls), 0) - noise @ precision @ noise
+        )
+    diagonal(covariance)[:] += variance + field.collapse(fresh).variance
+    errors = np.tril(factorise(covariance)) @ rng.standard_normal((*pulls.shape, 1))
+    replicates = (fitted + errors[:, :, 0])[:, field.cell]
+    if field.cells < len(field.y):
+        # The new errors' mean in each cell is drawn already, which leaves their scatter about it.
+        scatter = np.sqrt(fresh) * rng.standard_normal(fresh.shape)
+        means = field.per_cell(scatter / fresh) / field.per_cell(1 / fresh)
+        replicates += scatter - means[:, field.cell]
+    return replicates

@@ -1,0 +1,166 @@
+"""The named unknowns of a calibration, and where each one's scores lie in the sampler's vector."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayes_emul.arrays import Floats, Ints
+from bayes_emul.calibration.priors import ScoreMap, is_fixed, score_map
+from bayes_emul.distributions import Distribution
+from bayes_emul.errors import DataError
+
+Values = dict[str, Floats]
+"""Each unknown's values in a batch of B points: (B,), or (B, n) for one that has labels."""
+
+_BATCH_NUMBERS = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Unknown:
+    """A number, or with `labels` a vector along `dim`, of the form `shift + scale * draw`.
+
+    Attributes:
+        role: "parameter", "population", "scale" (of noise or discrepancy), "input" or "weight".
+        laws: The prior of the draw: one for all elements, or one each.
+        transform: "sqrt" or "exp", applied to the draw.
+        owners: For an unknown of single observations, each element's block.
+    """
+
+    name: str
+    role: str
+    laws: tuple[Distribution, ...]
+    dim: str | None = None
+    labels: Any = ()
+    shift: Floats | float = 0.0
+    scale: Floats | float = 1.0
+    transform: str | None = None
+    owners: Ints | None = None
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return 1 if self.dim is None else len(self.labels)
+
+    @cached_property
+    def fixed(self) -> bool:
+        """Whether the user set its value, so that it needs no scores."""
+        return all(is_fixed(law) for law in self.laws)
+
+    @cached_property
+    def _maps(self) -> list[ScoreMap]:
+        return [score_map(law) for law in self.laws]
+
+    def from_scores(self, u: Floats) -> Floats:
+        """Values from scores (B, size)."""
+        if len(self.laws) == 1:
+            draws = self._maps[0](u)
+        else:
+            draws = np.column_stack([table(u[:, j]) for j, table in enumerate(self._maps)])
+        values = self.finish(draws)
+        return values[:, 0] if self.dim is None else values
+
+    def finish(self, draws: Any, xp: Any = np) -> Any:
+        """Values from draws of the laws, with the array module `xp`."""
+        draws = getattr(xp, self.transform)(draws) if self.transform else draws
+        return self.shift + self.scale * draws
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Unknowns by name, with the shared ones' scores first."""
+
+    unknowns: dict[str, Unknown]
+    places: dict[str, slice] = field(init=False, default_factory=dict)
+
+    @classmethod
+    def of(cls, unknowns: list[Unknown]) -> "Layout":
+        """Lay out `unknowns`, whose names must differ."""
+        names = [unknown.name for unknown in unknowns]
+        taken = {"chain", "draw", *(unknown.dim for unknown in unknowns)}
+        for name in (name for name in names if names.count(name) > 1 or name in taken):
+            raise DataError(f"The posterior has its own use for the name {name!r}. Rename yours.")
+        layout, used = cls(dict(zip(names, unknowns, strict=True))), 0
+        for unknown in sorted(unknowns, key=lambda unknown: unknown.owners is not None):
+            if not unknown.fixed:
+                layout.places[unknown.name] = slice(used, used + unknown.size)
+                used += unknown.size
+        return layout
+
+    @property
+    def size(self) -> int:
+        """The number of scores."""
+        return max((place.stop for place in self.places.values()), default=0)
+
+    @property
+    def reported(self) -> list[Unknown]:
+        """The unknowns that a posterior shows."""
+        shown = (u for u in self.unknowns.values() if u.role != "weight")
+        return [u for u in shown if u.role == "parameter" or not u.fixed]
+
+    def values(self, u: Floats) -> Values:
+        """Every unknown's values, from scores (B, size)."""
+        return {
+            name: unknown.from_scores(
+                np.zeros((len(u), unknown.size)) if unknown.fixed else u[:, self.places[name]]
+            )
+            for name, unknown in self.unknowns.items()
+        }
+
+    def blocks(self, unknowns: list[Unknown]) -> list[Ints]:
+        """The scores of each block, for one experiment's `unknowns`."""
+        local = [u for u in unknowns if u.owners is not None and not u.fixed]
+        if not local:
+            return []
+        owners = np.concatenate([np.asarray(unknown.owners) for unknown in local])
+        scores = np.concatenate([np.arange(self.size)[self.places[u.name]] for u in local])
+        return [scores[owners == block] for block in range(owners.max() + 1)]
+
+
+def take(values: Values, rows: slice | np.ndarray) -> Values:
+    """Some of a batch."""
+    return {name: value[rows] for name, value in values.items()}
+
+
+def count_of(values: Values) -> int:
+    """The size of a batch."""
+    return len(next(iter(values.values())))
+
+
+def thinned(values: Values, count: int) -> Values:
+    """At most `count` of a batch, evenly spaced in its first unknown, which lessens the error."""
+    first = next(iter(values.values()))
+    order = np.argsort(first.reshape(len(first), -1)[:, 0], kind="stable")
+    count = min(count, len(order))
+    return take(values, order[((np.arange(count) + 0.5) * len(order) / count).astype(int)])
+
+
+def batch_size(numbers: int) -> int:
+    """How many points, each holding so many `numbers`, are best evaluated together."""
+    return max(1, _BATCH_NUMBERS // numbers)
+
+
+def batches(values: Values, numbers: int) -> Iterator[Values]:
+    """A large batch in pieces of that size."""
+    size = batch_size(numbers)
+    return (take(values, slice(start, start + size)) for start in range(0, count_of(values), size))
+
+
+def qualified(experiment: str, name: str) -> str:
+    """The name of an experiment's own unknown or dimension; a lone experiment adds nothing."""
+    return f"{experiment}_{name}" if experiment else name
+
+
+def scale_unknown(
+    experiment: str,
+    name: str,
+    groups: list[str],
+    laws: tuple[Distribution, ...],
+    scale: Floats | float,
+    transform: str | None = None,
+) -> Unknown:
+    """A standard deviation for each group of outputs that share a unit."""
+    dim = qualified(experiment, "output_group") if len(groups) > 1 else None
+    return Unknown(qualified(experiment, name), "scale", laws, dim, groups, 0.0, scale, transform)
