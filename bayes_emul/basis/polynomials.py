@@ -29,6 +29,9 @@ class Basis:
     A numeric input's index is the degree of its polynomial, whose recurrence is in `shifts`
     and `scales`, (inputs, P). A categorical input's index picks one of its `contrasts`,
     (inputs, index, code), all of which count as degree 1.
+
+    Beyond `bounds` (2, inputs), the polynomials above `free_degrees` keep their value at the
+    bound. That changes nothing where the law has weight.
     """
 
     shifts: Floats
@@ -36,6 +39,8 @@ class Basis:
     contrasts: Floats
     categorical: Bools
     top: Ints
+    bounds: Floats
+    free_degrees: Ints
 
     @classmethod
     def from_laws(cls, laws: Sequence[Distribution], max_degree: int | Ints) -> "Basis":
@@ -56,11 +61,12 @@ class Basis:
                 top[j] = len(shift)
                 shifts[j, : top[j]], scales[j, : top[j]] = shift, scale
         categorical = np.array([isinstance(law, Categorical) for law in laws], dtype=bool)
-        return cls(shifts, scales, table, categorical, top)
+        unbounded = np.outer([-np.inf, np.inf], np.ones(count))
+        return cls(shifts, scales, table, categorical, top, unbounded, top)
 
     @property
     def arrays(self) -> BasisArrays:
-        """The argument of `evaluate_input`."""
+        """The argument of `evaluate_points`."""
         fields = (self.shifts, self.scales, self.contrasts, self.categorical, self.top)
         return BasisArrays._make(np.require(field, requirements=["C", "W"]) for field in fields)
 
@@ -71,38 +77,29 @@ class Basis:
     def values(self, z: Floats) -> Floats:
         """Every function of every input at `z` (n, inputs), as (inputs, P + 1, n)."""
         values = np.zeros((len(self.top), self.shifts.shape[1] + 1, len(z)))
-        arrays = self.arrays
+        arrays, (by_input, held) = self.arrays, self._by_input(z)
         for j, top in enumerate(self.top):
-            evaluate_points(arrays, j, np.array(z[:, j], dtype=float), values[j, : top + 1])
+            free = self.free_degrees[j]
+            _evaluate_held(arrays, j, by_input[j], held[j], free, values[j, : top + 1])
         return values
 
     def columns(self, z: Floats, terms: Terms) -> Floats:
         """The `terms` (K, inputs) at `z` (n, inputs), as (K, n)."""
-        columns = np.empty((len(terms), len(z)))
+        columns, indices = np.empty((len(terms), len(z))), np.array(terms, np.uint8, order="C")
         _fill_columns(
-            self.arrays,
-            np.array(z.T, float, order="C"),
-            np.array(terms, np.uint8, order="C"),
-            columns,
+            self.arrays, *self._by_input(z), np.array(self.free_degrees), indices, columns
         )
         return columns
 
-
-@compiled
-def evaluate_input(basis: BasisArrays, j: int, z: float, out: Floats) -> None:
-    """Write input `j`'s functions at one point into `out`, as far as both go."""
-    out[0] = 1.0
-    for p in range(min(basis.top[j], len(out) - 1)):
-        if basis.categorical[j]:
-            out[p + 1] = basis.contrasts[j, p + 1, int(z)]
-        else:
-            earlier = basis.scales[j, p - 1] * out[p - 1] if p else 0.0
-            out[p + 1] = ((z - basis.shifts[j, p]) * out[p] - earlier) / basis.scales[j, p]
+    def _by_input(self, z: Floats) -> tuple[Floats, Floats]:
+        """`z` as (inputs, n), and the same held within the bounds."""
+        by_input = np.array(z.T, dtype=float, order="C")
+        return by_input, np.clip(by_input, self.bounds[0, :, None], self.bounds[1, :, None])
 
 
 @compiled
 def evaluate_points(basis: BasisArrays, j: int, z: Floats, out: Floats) -> None:
-    """`evaluate_input` for many points, ordered so that it vectorises. `out` is (indices, n)."""
+    """Write input `j`'s functions at `z` (n,) into `out` (indices, n), as far as both go."""
     for i in range(len(z)):
         out[0, i] = 1.0
     for p in range(min(basis.top[j], len(out) - 1)):
@@ -118,7 +115,20 @@ def evaluate_points(basis: BasisArrays, j: int, z: Floats, out: Floats) -> None:
 
 
 @compiled
-def _fill_columns(basis: BasisArrays, z: Floats, terms: Terms, columns: Floats) -> None:
+def _evaluate_held(
+    basis: BasisArrays, j: int, z: Floats, held: Floats, free_degree: int, out: Floats
+) -> None:
+    evaluate_points(basis, j, held, out)
+    for i in range(len(z)):
+        if z[i] != held[i]:
+            evaluate_points(basis, j, z, out[: free_degree + 1])
+            return
+
+
+@compiled
+def _fill_columns(
+    basis: BasisArrays, z: Floats, held: Floats, free_degrees: Ints, terms: Terms, columns: Floats
+) -> None:
     columns.fill(1.0)
     for j in range(len(z)):
         highest = 0
@@ -127,7 +137,7 @@ def _fill_columns(basis: BasisArrays, z: Floats, terms: Terms, columns: Floats) 
         if highest == 0:
             continue
         values = np.zeros((highest + 1, z.shape[1]))
-        evaluate_points(basis, j, z[j], values)
+        _evaluate_held(basis, j, z[j], held[j], free_degrees[j], values)
         for k in range(len(terms)):
             if terms[k, j]:
                 column, factor = columns[k], values[terms[k, j]]

@@ -7,13 +7,13 @@ of the Gaussian whose 90% interval is as wide as that prediction's.
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy.special import erf
 
 from bayes_emul.arrays import Floats, Ints
 from bayes_emul.mixture import Mixture
 
 _RESAMPLES = 200
-_LEAST_WEIGHT = 0.08
+_LEAST_SHARE = 0.4
+"""A member is dropped below this share of an equal weight."""
 _SPREAD_RANGE = (0.5, 10.0)
 _NOMINAL, _FEWEST_HELD, _MOST_HELD = 0.9, 0.9, 0.94
 """Intervals that claim 90% of the held-out runs are resized until they hold 90 to 94%."""
@@ -21,17 +21,17 @@ _PRIOR_GROUPS = 5.0
 """The members' own intervals count for as much as this many held-out runs."""
 
 
-def choose_weights(errors: Floats, sds: Floats, groups: Ints, rng: np.random.Generator) -> Floats:
-    """The weights with the best CRPS, averaged over a Bayesian bootstrap of the runs.
+def choose_weights(errors: Floats, groups: Ints, rng: np.random.Generator) -> Floats:
+    """The weights with the least absolute error, averaged over a Bayesian bootstrap of the runs.
 
     The best weights on a few runs are mostly chance, and averaging pulls them together.
     """
     candidates = _lattice(len(errors))
-    scores = np.array([_best_scores(weights, errors, sds) for weights in candidates])
+    scores = np.abs(candidates @ errors)
     _, group_of = np.unique(groups, return_inverse=True)
     resamples = rng.exponential(size=(group_of.max() + 1, _RESAMPLES))[group_of]
     weights = candidates[np.argmin(scores @ resamples, axis=0)].mean(axis=0)
-    weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0.0
+    weights[weights < _LEAST_SHARE / len(weights)] = 0.0
     return weights / weights.sum()
 
 
@@ -57,26 +57,3 @@ def _lattice(members: int) -> Floats:
     steps = 10 if members <= 3 else 4
     picks = combinations_with_replacement(range(members), steps)
     return np.array([np.bincount(pick, minlength=members) / steps for pick in picks])
-
-
-def _best_scores(weights: Floats, errors: Floats, sds: Floats) -> Floats:
-    """Each run's CRPS under the blend, at the spread that suits it best."""
-    used = weights > 0
-    scores = [
-        _crps(weights[used], errors[used], sds[used], spread) for spread in np.geomspace(0.4, 4, 8)
-    ]
-    return np.nan_to_num(min(scores, key=np.sum), nan=1e100)
-
-
-def _crps(weights: Floats, errors: Floats, sds: Floats, spread: float) -> Floats:
-    """E|X - y| - E|X - X'| / 2, for a mixture of Gaussians."""
-    centre = weights @ errors
-    means, variances = centre + spread * (errors - centre), (spread * sds) ** 2
-    between = _mean_distance(means[:, None] - means, variances[:, None] + variances)
-    return weights @ _mean_distance(means, variances) - 0.5 * weights @ (weights @ between)
-
-
-def _mean_distance(mean: Floats, variance: Floats) -> Floats:
-    """E|X| for a Gaussian X."""
-    width = np.sqrt(2 * variance + 1e-200)
-    return mean * erf(mean / width) + width / np.sqrt(np.pi) * np.exp(-((mean / width) ** 2))

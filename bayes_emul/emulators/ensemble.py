@@ -81,6 +81,8 @@ class Ensemble:
         chosen, size = self._choose(count, rng), len(self.nuggets)
         mixing = rng.standard_normal((count, size)) * np.sqrt((1 - _KEPT_VARIANCE) / size)
         mixing[np.arange(count), chosen] += np.sqrt(_KEPT_VARIANCE)
+        # The draws' own average misses the mean by its Monte Carlo error.
+        mixing -= mixing.mean(axis=1, keepdims=True)
         draws = np.hstack([mean + mixing @ apart for mean, apart in self._deviation_blocks(z)])
         if noise:
             gaussian = np.isinf(self.noise_dof)

@@ -61,7 +61,7 @@ class Stack:
         errors, sds = _cross_validate(methods, runs, fold_of, execution.child(1))
 
         rows = rng.permutation(len(runs.y))[:_MOST_SCORED_ROWS]
-        weights = choose_weights(errors[:, rows], sds[:, rows], runs.groups[rows], rng)
+        weights = choose_weights(errors[:, rows], runs.groups[rows], rng)
         law = blend(weights, errors, sds)
         # A nugget that the user fixed must come out as it went in.
         fixed = any(getattr(method, "nugget", None) for method in methods)

@@ -106,3 +106,12 @@ def test_student_residuals_set_outliers_aside():
 def test_bad_settings_are_refused(settings):
     with pytest.raises(DataError):
         AdaptiveChaos(**settings)
+
+
+def test_stray_high_degrees_do_not_decide_an_extrapolation():
+    runs = reference.make_runs(300, 2, np.add, 0.1)
+    fit = AdaptiveChaos().fit(runs, Execution.create(1))
+    z = runs.inputs.standardise(np.array([[1.0, 0.0], [1.6, 0.0]]))
+    assert fit.members[0].terms.max() > 8
+    assert fit.mean(z)[1] == pytest.approx(1.6, abs=0.1)
+    assert fit.variance(z)[0] < fit.variance(z)[1] < 0.5

@@ -16,7 +16,7 @@ ROWS = np.arange(400)
 def test_independent_errors_are_blended_and_a_poor_member_is_dropped():
     rng = np.random.default_rng(0)
     sds = np.array([[1.0], [1.0], [20.0]]) * np.ones(400)
-    weights = blending.choose_weights(rng.normal(0, sds), sds, ROWS, rng)
+    weights = blending.choose_weights(rng.normal(0, sds), ROWS, rng)
     np.testing.assert_allclose(weights, [0.5, 0.5, 0], atol=0.1)
     assert weights[2] == 0
 

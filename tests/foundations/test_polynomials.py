@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,7 +7,6 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 from bayes_emul.basis.families import standardisation
-from bayes_emul.basis.polynomials import evaluate_input
 from bayes_emul.distributions import Categorical
 from bayes_emul.inputs import InputSpace
 
@@ -83,14 +84,20 @@ def test_contrasts_are_orthonormal(weights):
     )
 
 
-def test_columns_are_products_and_single_points_agree():
+def test_columns_are_products():
     space = InputSpace.from_laws({"a": (0, 1), "b": Categorical(list("xyz")), "c": stats.norm()})
     rng = np.random.default_rng(0)
     z, basis = space.standardise(space.from_unit(rng.random((9, 3)))), space.basis(4)
     terms = rng.integers(0, basis.top + 1, (12, 3)).astype(np.uint8)
     values = basis.values(z)
     np.testing.assert_allclose(basis.columns(z, terms), values[np.arange(3), terms].prod(axis=1))
-    for j in range(3):
-        single = np.zeros(5)
-        evaluate_input(basis.arrays, j, z[0, j], single)
-        np.testing.assert_allclose(single, values[j, :, 0])
+
+
+def test_high_degrees_are_held_beyond_the_bounds_only():
+    free = InputSpace.from_laws({"a": (0, 1)}).basis(6)
+    held = replace(free, bounds=np.array([[-1.8], [1.8]]), free_degrees=np.array([2]))
+    z, terms = np.array([[0.3], [1.8], [2.5]]), np.arange(7, dtype=np.uint8)[:, None]
+    expected = free.columns(z, terms)
+    expected[3:, 2] = expected[3:, 1]
+    np.testing.assert_allclose(held.columns(z, terms), expected)
+    np.testing.assert_allclose(held.values(z)[0], expected)

@@ -111,13 +111,13 @@ class AdaptiveChaos:
         sampler = self.sampler(runs)
         run = partial(run_chains, chains=self.chains, warmup=self.warmup, label="Adaptive chaos")
         chains = run(sampler, execution.child(0), draws=self.draws)
-        surrogate = summarise(sampler, chains.draws, execution.child(1).rng())
+        surrogate = summarise(sampler, runs.inputs, chains.draws, execution.child(1).rng())
         if not self.retry or len(runs.y) > _RETRY_RUNS or chains_agree(surrogate):
             return surrogate
         longer = replace(sampler, rounds=_RETRY_ROUNDS)
         chains = run(longer, execution.child(2), draws=2 * self.draws, resume=chains)
         later = {name: values[:, self.draws :] for name, values in chains.draws.items()}
-        return summarise(longer, later, execution.child(1).rng())
+        return summarise(longer, runs.inputs, later, execution.child(1).rng())
 
     def _usual_degree(self, runs: Runs) -> int:
         """High degrees resolve a singularity near an edge, where there are runs to pin them."""

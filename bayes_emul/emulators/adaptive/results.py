@@ -1,5 +1,6 @@
 """From the chains' records to a `Surrogate`."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,20 @@ from bayes_emul.emulators.adaptive.prior_draws import draw_basis_set, draw_noise
 from bayes_emul.emulators.adaptive.sampler import JumpSampler
 from bayes_emul.emulators.ensemble import Ensemble
 from bayes_emul.emulators.surrogate import Surrogate
+from bayes_emul.inputs import InputSpace
 from bayes_emul.mcmc.chain import Record
 
 _PROBE_POINTS = 40
 _PRIOR_DRAWS = 200
 _MOST_RHAT = 1.05
+_CALLED_FOR, _SPARE_DEGREES = 0.5, 3
 
 
-def summarise(sampler: JumpSampler, record: Record, rng: np.random.Generator) -> Surrogate:
+def summarise(
+    sampler: JumpSampler, inputs: InputSpace, record: Record, rng: np.random.Generator
+) -> Surrogate:
     """The posterior of the (chain, draw, ...) arrays in `record`, with what is reported on it."""
-    ensemble = to_ensemble(sampler, record)
+    ensemble = _steady_outside(to_ensemble(sampler, record), inputs, sampler.z)
     n_terms, shape = record["sizes"] - 1, record["sizes"].shape
     sd_per_scale = (1 - 2 / ensemble.noise_dof) ** -0.5
     model = sampler.model
@@ -66,6 +71,19 @@ def to_ensemble(sampler: JumpSampler, record: Record) -> Ensemble:
         nuggets=record["noise_variance"].ravel(),
         noise_dof=float(sampler.model.noise_dof),
     )
+
+
+def _steady_outside(ensemble: Ensemble, inputs: InputSpace, z: Floats) -> Ensemble:
+    """Stop the degrees that the runs do not call for from growing beyond the laws' bounds.
+
+    Otherwise one tiny term of degree 30, in one draw of a thousand, would decide the mean there.
+    """
+    inclusion = np.bincount(ensemble.positions) / len(ensemble.nuggets)
+    called_for = ensemble.terms[inclusion > _CALLED_FOR].max(axis=0).astype(np.int64)
+    lows, highs = inputs.standardise(np.array([law.support for law in inputs.laws]).T)
+    bounds = np.array([np.minimum(lows, z.min(axis=0)), np.maximum(highs, z.max(axis=0))])
+    basis = replace(ensemble.basis, bounds=bounds, free_degrees=called_for + _SPARE_DEGREES)
+    return replace(ensemble, basis=basis)
 
 
 def chains_agree(surrogate: Surrogate) -> bool:
