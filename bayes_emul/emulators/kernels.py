@@ -8,12 +8,16 @@ Each input is first warped, ``w_j = warp_j(z_j)``, and its gap between two point
 
 with the envelope ``s(z) = exp(sum of tilt_j w_j + arch_j w_j^2)``. With no warp, offsets or
 envelope these are the textbook correlation functions.
+
+A warp that fits the runs perfectly can still turn sharply just beyond them, where nothing tests
+it. So a fitted kernel gains ``sum over j of u_j(z) u_j(z')``, where the doubt ``u_j`` is zero
+throughout the range that the runs cover. It leaves the mean alone and widens extrapolations.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import asinh, exp
+from math import asinh, exp, sinh
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,23 +35,33 @@ class Warp:
     """``gain * asinh((z - centre) / width) - shift`` per input; an infinite width leaves z as is.
 
     It is increasing on the whole line. A centre just beyond the runs makes it a logarithm; one
-    among them stretches the neighbourhood of a step, kink or peak.
+    among them stretches the neighbourhood of a step, kink or peak. The runs cover ``lows`` to
+    ``highs``.
     """
 
     centres: Floats
     widths: Floats
     gains: Floats
     shifts: Floats
+    lows: Floats
+    highs: Floats
 
     @classmethod
     def identity(cls, size: int) -> "Warp":
-        return cls(np.zeros(size), np.full(size, np.inf), np.ones(size), np.zeros(size))
+        endless = np.full(size, np.inf)
+        return cls(np.zeros(size), endless, np.ones(size), np.zeros(size), -endless, +endless)
 
     def formula(self, j: int, z: Any, xp: Any = np) -> Any:
         """Warp values of input ``j`` with the array module ``xp``."""
         if np.isinf(self.widths[j]):
             return z
         return self.gains[j] * xp.arcsinh((z - self.centres[j]) / self.widths[j]) - self.shifts[j]
+
+    def doubt(self, j: int, z: Any, xp: Any = np) -> Any:
+        """How far ``z`` lies beyond the runs, discounted while the warp's turn is far off."""
+        edge = xp.clip(z, self.lows[j], self.highs[j])
+        nearness = (z - edge) ** 2 / ((edge - self.centres[j]) ** 2 + self.widths[j] ** 2)
+        return (z - edge) * xp.minimum(nearness, 1.0) ** 2
 
 
 class KernelArrays(NamedTuple):
@@ -65,11 +79,19 @@ class KernelArrays(NamedTuple):
     widths: Floats
     gains: Floats
     shifts: Floats
+    lows: Floats
+    highs: Floats
+    warped_lows: Floats
+    warped_highs: Floats
+    doubt: float
 
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """A kernel as in the module's docstring. Arrays are (d,); an inert input has length inf."""
+    """A kernel as in the module's docstring. Arrays are (d,); an inert input has length inf.
+
+    ``doubt`` scales every ``u_j``.
+    """
 
     family: str
     radial: bool
@@ -80,6 +102,7 @@ class Kernel:
     tilts: Floats
     arches: Floats
     warp: Warp
+    doubt: float = 0.0
 
     @classmethod
     def stationary(
@@ -99,7 +122,7 @@ class Kernel:
 
     @property
     def separable(self) -> bool:
-        """Whether the kernel is a product of one factor per input."""
+        """Whether the kernel is a product of one factor per input, its doubt aside."""
         return not self.radial or self.family == "squared_exponential"
 
     @cached_property
@@ -107,25 +130,31 @@ class Kernel:
         """The inputs on which the kernel depends."""
         return np.flatnonzero(np.isfinite(self.lengths))
 
+    @property
+    def _doubted(self) -> list[int]:
+        return np.flatnonzero(np.isfinite(self.warp.widths)).tolist() if self.doubt else []
+
     @cached_property
     def arrays(self) -> KernelArrays:
         family, warp = FAMILIES.index(self.family), self.warp
         # A product of squared exponentials is one exponential of a sum, which is cheaper.
         summed = self.radial or (family == SQUARED_EXPONENTIAL and not self.offsets.any())
         vectors = (1 / self.lengths, self.offsets, self.tilts, self.arches)
-        warping = (warp.centres, warp.widths, warp.gains, warp.shifts)
+        warping = (warp.centres, warp.widths, warp.gains, warp.shifts, warp.lows, warp.highs)
+        ends = self.place(np.array([warp.lows, warp.highs])).T if self.doubt else warping[-2:]
         return KernelArrays(
             family,
             float(self.power),
             bool(summed),
             np.array(self.categorical, dtype=bool),
-            *(np.array(vector, dtype=float) for vector in vectors + warping),
+            *(np.array(vector, dtype=float) for vector in (*vectors, *warping, *ends)),
+            float(self.doubt),
         )
 
     def place(self, z: Floats) -> Floats:
         """Warped coordinates (d, n) of the points ``z`` (n, d)."""
         placed = np.array(z.T, dtype=float, order="C")
-        for j in np.flatnonzero(np.isfinite(self.warp.widths)):
+        for j in np.flatnonzero(np.isfinite(self.warp.widths)).tolist():
             placed[j] = self.warp.formula(j, placed[j])
         return placed
 
@@ -138,7 +167,8 @@ class Kernel:
 
     def diagonal(self, z: Floats) -> Floats:
         """The kernel (n,) between each point and itself."""
-        return envelope(self.arrays, self.active, self.place(z)) ** 2
+        doubts = sum(self.warp.doubt(j, z[:, j]) ** 2 for j in self._doubted)
+        return envelope(self.arrays, self.active, self.place(z)) ** 2 + self.doubt**2 * doubts
 
     def formula(self, a: Sequence[Any], b: Sequence[Any], xp: Any = np) -> Any:
         """``matrix`` in plain array operations of ``xp``, numpy or pytensor.tensor.
@@ -164,6 +194,9 @@ class Kernel:
                 value = value * xp.exp(xp.clip(growth, _LEAST_GROWTH, _MOST_GROWTH))
         if self.arrays.radial:
             value = value * profile(self.family, self.power, squares, xp)
+        for j in self._doubted:
+            left, right = self.warp.doubt(j, a[j], xp), self.warp.doubt(j, b[j], xp)
+            value = value + self.doubt**2 * left[:, None] * right[None, :]
         return value
 
 
@@ -203,6 +236,21 @@ def fill_kernel(kernel: KernelArrays, inputs: Ints, a: Floats, b: Floats, out: F
         fill_correlations(kernel, inputs, a, i, b, count, row, squares, values, decays)
         for m in range(count):
             out[i, m] = row[m] * (left[i] * right[m])
+        for j in inputs:
+            here = _doubt(kernel, j, a[j, i])
+            for m in range(count if here else 0):
+                out[i, m] += here * _doubt(kernel, j, b[j, m])
+
+
+@in_place
+def _doubt(kernel: KernelArrays, j: int, warped: float) -> float:
+    """``u_j`` at a warped value."""
+    if kernel.doubt == 0 or kernel.warped_lows[j] <= warped <= kernel.warped_highs[j]:
+        return 0.0
+    z = kernel.centres[j] + kernel.widths[j] * sinh((warped + kernel.shifts[j]) / kernel.gains[j])
+    edge = min(max(z, kernel.lows[j]), kernel.highs[j])
+    nearness = (z - edge) ** 2 / ((edge - kernel.centres[j]) ** 2 + kernel.widths[j] ** 2)
+    return kernel.doubt * (z - edge) * min(nearness, 1.0) ** 2
 
 
 @in_place

@@ -21,7 +21,7 @@ from bayes_emul.limits import MAX_DEGREE
 from bayes_emul.mcmc.execution import Execution, single_threaded_blas
 
 MAX_PROBABILISTIC_TERMS = 3_000
-_HIGHEST_AUTOMATIC, _MOST_AUTOMATIC_TERMS = 12, 1_001
+_HIGHEST_AUTOMATIC, _MOST_AUTOMATIC_TERMS = 30, 1_001
 _TRUNCATION_POINTS = 2_000
 _MOST_KINKS = 300
 
@@ -34,7 +34,7 @@ class ProbabilisticChaos:
     and Sobol indices. What the truncation leaves out of the process goes into the nugget.
 
     Attributes:
-        degree: The truncation's order; by default the highest with about 1,000 terms, up to 12.
+        degree: The truncation's order; by default the highest with about 1,000 terms, up to 30.
         truncation: "total" or "tensor".
         process: The Gaussian process that is placed on the simulator. Its kernel must be a
             product over the inputs.
@@ -79,15 +79,17 @@ class ProbabilisticChaos:
         return replace(expanded, details=details)
 
     def _expansion(self, inputs: InputSpace) -> tuple[Basis, Terms]:
-        for degree in range(_HIGHEST_AUTOMATIC, 1, -1) if self.degree is None else ():
-            basis = Basis.from_laws(inputs.laws, degree)
+        lowest = 1 if self.degree is None else self.degree
+        basis = Basis.from_laws(inputs.laws, lowest)
+        terms = list_terms(basis, lowest, self.truncation, MAX_PROBABILISTIC_TERMS)
+        for degree in range(2, _HIGHEST_AUTOMATIC + 1) if self.degree is None else ():
+            larger = Basis.from_laws(inputs.laws, degree)
             try:
-                return basis, list_terms(basis, degree, self.truncation, _MOST_AUTOMATIC_TERMS)
+                terms = list_terms(larger, degree, self.truncation, _MOST_AUTOMATIC_TERMS)
             except DataError:
-                continue
-        degree = 1 if self.degree is None else self.degree
-        basis = Basis.from_laws(inputs.laws, degree)
-        return basis, list_terms(basis, degree, self.truncation, MAX_PROBABILISTIC_TERMS)
+                break
+            basis = larger
+        return basis, terms
 
 
 def expand(

@@ -17,15 +17,16 @@ from bayes_emul.emulators.kernels import Kernel, Warp
 LENGTH, WARP_ALONG, WARP_ACROSS, OFFSET, TILT, ARCH = range(6)
 KINDS = 6
 
-_LOWEST = (-6.0, -4.0, -4.0, -8.0, -3.0, -4.0)
-_HIGHEST = (14.0, 4.0, 4.0, 16.0, 3.0, 1.0)
+_LOWEST = (-6.0, -6.0, -4.0, -8.0, -3.0, -4.0)
+_HIGHEST = (14.0, 6.0, 4.0, 16.0, 3.0, 1.0)
 _STRIDES = (1.0, 0.4, 0.4, 2.0, 0.3, 0.2)
 # The prior sd of each input's own departure, and of the level that all inputs share.
 _OWN_SD = (1.3, 0.6, 0.6, 2.0, 0.25, 0.1)
 _SHARED_SD = (1.0, 0.0, 0.0, 3.0, 0.0, 0.3)
 _LENGTH_CENTRE = 1.6
-_WARP_SOFTENING = 1e-4
+_WARP_SOFTENING = 1e-6
 _DIFFERENCE_STEP = 1e-5
+_VERY_SKEWED = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,8 @@ class Layout:
     ``z`` (n, d) are the runs, on which each warped input has mean 0 and variance 1, and
     ``lows`` and ``highs`` (d,) bound the region that they cover. An input without a free length
     has the one in ``fixed_lengths``, which is inf if it is inert. ``last_prior`` is the mean and
-    sd of the vector's last number, or None if that is fixed.
+    sd of the vector's last number, or None if that is fixed. ``leanings`` is the prior mean of
+    each input's first warp coordinate.
     """
 
     family: str
@@ -48,6 +50,7 @@ class Layout:
     free: Bools
     fixed_lengths: Floats
     last_prior: tuple[float, float] | None
+    leanings: Floats | float = 0.0
 
     @cached_property
     def positions(self) -> Ints:
@@ -98,6 +101,7 @@ class Layout:
         mean = np.zeros(self.free.shape)
         # Distances grow as the root of the number of inputs, and so should the lengths.
         mean[LENGTH] = np.log(_LENGTH_CENTRE * np.sqrt(max(self.free[LENGTH].sum(), 1)))
+        mean[WARP_ALONG] = self.leanings
         return np.append(mean, self.last_prior[0] if self.last_prior else 0.0)
 
     @cached_property
@@ -127,6 +131,7 @@ class Layout:
             fields = (warp.centres, warp.widths, warp.gains, warp.shifts)
             for field, values in zip(fields, self._bend(along, across), strict=False):
                 field[warped] = values
+            warp.lows[warped], warp.highs[warped] = self.lows[warped], self.highs[warped]
         return warp
 
     def _bend(self, along: Floats, across: Floats) -> tuple[Floats, ...]:
@@ -147,6 +152,26 @@ class Layout:
         raw -= means[:, None]
         gains = 1 / np.sqrt(np.mean(raw**2, axis=1))
         return centres, widths, gains, gains * means, gains[:, None] * raw
+
+
+def find_leanings(z: Floats, lows: Floats, highs: Floats) -> Floats:
+    """The logarithmic warps (d,) that make very skewed runs symmetric, and 0 for other inputs.
+
+    Runs spread over decades were put there because the output varies over decades.
+    """
+    leanings, strengths = np.zeros(z.shape[1]), np.arange(0.5, 5.6, 0.25)
+    for j, skew in enumerate(_skewness(z.T)):
+        if abs(skew) > _VERY_SKEWED:
+            inside = z[:, j] - lows[j] if skew > 0 else highs[j] - z[:, j]
+            beyond = (highs[j] - lows[j]) / np.expm1(4 * strengths)
+            left = np.abs(_skewness(np.log(np.abs(inside) + beyond[:, None])))
+            leanings[j] = -np.sign(skew) * strengths[np.argmax(left <= left.min() + 0.1)]
+    return leanings
+
+
+def _skewness(rows: Floats) -> Floats:
+    centred = rows - rows.mean(axis=1, keepdims=True)
+    return np.mean(centred**3, axis=1) / (np.mean(centred**2, axis=1) ** 1.5 + 1e-30)
 
 
 def table(vector: Floats) -> Floats:

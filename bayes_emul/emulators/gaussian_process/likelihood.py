@@ -47,7 +47,7 @@ class Data:
         return self.margin * 1e-14 * max(1.0, len(self.y) / 250)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Fit:
     """The runs conditioned on one hyperparameter vector; ``cost`` is minus its log posterior.
 
@@ -69,6 +69,9 @@ class Fit:
     variance: float
     misfit: float
     cost: float
+    # Not cached properties: before Python 3.12 those share one lock, which would queue the folds.
+    _curvature: tuple[Floats, Floats] | None = None
+    _precision_diagonal: Floats | None = None
 
     @cached_property
     def weights(self) -> Floats:
@@ -83,13 +86,15 @@ class Fit:
             inverse = blas.dsyrk(-1.0, spread, beta=1.0, c=inverse, overwrite_c=True)
         return inverse.T
 
-    @cached_property
+    @property
     def curvature(self) -> tuple[Floats, Floats]:
         """The cost's gradient in the free hyperparameters, and a positive definite Hessian.
 
         The likelihood's part of the Hessian is the average information (Gilmour, Thompson and
         Cullis), ``(dA_a P y)' P (dA_b P y) / 2 variance``, which costs little beyond the gradient.
         """
+        if self._curvature is not None:
+            return self._curvature
         traces, actions = self._derivatives()
         whitened = blas.dtrsm(1.0, self.upper, actions.T, trans_a=True)
         whitened -= self.directions @ (self.directions.T @ whitened)
@@ -98,7 +103,8 @@ class Fit:
         if not self.data.nugget:
             information -= np.outer(gains, gains) / self.data.spare
         gradient = (traces - gains) / 2 + self.layout.penalty(self.vector)[1]
-        return gradient, information / 2 + self.layout.prior_precision
+        self._curvature = gradient, information / 2 + self.layout.prior_precision
+        return self._curvature
 
     def evidence(self) -> float:
         """Laplace's approximation to the log marginal likelihood of the layout."""
@@ -113,6 +119,8 @@ class Fit:
 
     def leave_one_out(self) -> tuple[Floats, Floats]:
         """Each run's error (n,) when predicted from the others, and that error's sd."""
+        if self._precision_diagonal is None:
+            self._precision_diagonal = self.precision().diagonal().copy()
         diagonal = np.maximum(self._precision_diagonal, np.finfo(float).tiny)
         return self.weights / diagonal, np.sqrt(self.variance / diagonal)
 
@@ -124,21 +132,18 @@ class Fit:
         dof = np.inf if self.data.nugget else max(float(self.data.spare), FEWEST_DOF)
         variance = self.variance / (1 - 2 / dof)
         nugget = self.data.nugget or variance * self.ratio * np.sqrt(widening)
-        factor, trend = np.linalg.inv(self.triangle), self.directions @ self.triangle
-        local = Local(self.kernel, self.data.z, self.weights, self.upper.T, trend, self.data.jitter)
+        factor, trend = np.linalg.inv(self.triangle).astype(float), self.directions @ self.triangle
+        # The doubt is in the output's own standard deviations, whatever the kernel's variance.
+        kernel = replace(self.kernel, doubt=float((variance * widening) ** -0.5))
+        local = Local(kernel, self.data.z, self.weights, self.upper.T, trend, self.data.jitter)
         coefficients = factor @ self.projection
         return Process(basis, terms, coefficients, factor, variance * widening, nugget, dof, local)
-
-    @cached_property
-    def _precision_diagonal(self) -> Floats:
-        """``_derivatives`` leaves this behind, which saves holding or recomputing all of ``P``."""
-        return self.precision().diagonal().copy()
 
     def _derivatives(self) -> tuple[Floats, Floats]:
         """``tr(P dA)`` (p,) and ``dA P y`` (p, n), for the p free hyperparameters."""
         layout, kernel, weights = self.layout, self.kernel, self.weights
         precision = self.precision()
-        self.__dict__["_precision_diagonal"] = precision.diagonal().copy()
+        self._precision_diagonal = precision.diagonal().copy()
         traces, actions = np.zeros(len(self.vector)), np.zeros((len(self.vector), len(weights)))
         differentiate(
             kernel.arrays,

@@ -13,7 +13,7 @@ from bayes_emul.basis.truncation import TRUNCATIONS
 from bayes_emul.checks import check_choice, check_positive, check_whole
 from bayes_emul.emulators.classical import check_resolved, distinct_runs
 from bayes_emul.emulators.gaussian_process.bayesian import sample_posterior
-from bayes_emul.emulators.gaussian_process.hyperparameters import KINDS, LENGTH, Layout
+from bayes_emul.emulators.gaussian_process.hyperparameters import KINDS, LENGTH, Layout, find_leanings
 from bayes_emul.emulators.gaussian_process.likelihood import Data, Fit, blended_leave_one_out
 from bayes_emul.emulators.gaussian_process.search import Search, Shape, contenders, optimism
 from bayes_emul.emulators.gaussian_process.trend import MEANS, choose_trend
@@ -176,12 +176,10 @@ class GaussianProcess:
             prior = STOCHASTIC_PRIOR if runs.stochastic else DETERMINISTIC_PRIOR
         elif self.nugget > 0 and self.variance is None:
             prior = VARIANCE_PRIOR
-        lows, highs = inputs.standardise(np.array([inputs.lows, inputs.highs]))
-        lows = np.where(np.isfinite(lows), lows, runs.z.min(axis=0))
-        highs = np.where(np.isfinite(highs), highs, runs.z.max(axis=0))
+        lows, highs = _covered_range(runs)
         fixed = lengths / input_units(inputs)
-        shape = self._shapes()[0]
-        return Layout(*shape, inputs.categorical, runs.z, lows, highs, free, fixed, prior)
+        shape, leanings = self._shapes()[0], find_leanings(runs.z, lows, highs)
+        return Layout(*shape, inputs.categorical, runs.z, lows, highs, free, fixed, prior, leanings)
 
     def _first_vector(self, runs: Runs) -> Floats:
         vector = np.zeros(KINDS * runs.inputs.size + 1)
@@ -206,6 +204,21 @@ class GaussianProcess:
 def input_units(inputs: InputSpace) -> Floats:
     """The user's units (d,) per standardised unit; 1 for categories and for normal scores."""
     return np.array([standardisation(law).width for law in inputs.laws])
+
+
+def _covered_range(runs: Runs) -> tuple[Floats, Floats]:
+    """The range (d,) at whose ends a warp may act as a logarithm.
+
+    Runs that crowd towards an end, as on a logarithmic scale, mark that end closely.
+    """
+    inputs = runs.inputs
+    lows, highs = inputs.standardise(np.array([inputs.lows, inputs.highs]))
+    for j, column in enumerate(runs.z.T):
+        values = np.unique(column)
+        step = min(3, len(values) - 1)
+        lows[j] = np.fmax(lows[j], values[0] - 10 * (values[step] - values[0]))
+        highs[j] = np.fmin(highs[j], values[-1] + 10 * (values[-1] - values[-1 - step]))
+    return lows, highs
 
 
 def _distinct_values(z: Floats) -> Ints:

@@ -114,6 +114,11 @@ class Search:
         for kind in kinds:
             free[kind] = inputs & (not fit.layout.radial if kind == OFFSET else self.curved)
             table(vector)[kind] = _FIRST_VALUES[kind]
+        if WARP_ALONG in kinds:
+            table(vector)[WARP_ALONG] = fit.layout.leanings
+            table(vector)[WARP_ACROSS] *= np.equal(fit.layout.leanings, 0)
+            leaning = free[WARP_ALONG] & np.not_equal(fit.layout.leanings, 0)
+            table(vector)[LENGTH, leaning] = table(fit.layout.prior_mean)[LENGTH, leaning]
         if fit.data.nugget is None and ARCH not in kinds:
             vector[-1] = max(vector[-1], -18.0)
         return _condition(fit.data, replace(fit.layout, free=free), vector)
