@@ -14,7 +14,7 @@ from bayes_emul import __version__
 from bayes_emul.atomic import atomic_file
 from bayes_emul.errors import DataError
 from bayes_emul.storage.codec import Bytes, Node
-from bayes_emul.storage.versions import FORMAT_VERSION
+from bayes_emul.storage.versions import FORMAT_VERSION, software
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -34,7 +34,7 @@ def write_netcdf(
         {"manifest": ("manifest_byte", text), "arrays": ("array_byte", arrays)},
         attrs={
             "bayes_emul_format": FORMAT_VERSION,
-            "bayes_emul_version": __version__,
+            "software": software(),
             "sha256": _checksum(text, arrays),
         },
     )
@@ -61,6 +61,12 @@ def read_netcdf(path: _Path) -> tuple[int, list[Node], Bytes]:
     if not intact:
         raise damaged(path)
     return version, json.loads(text.tobytes()), arrays
+
+
+def saved_by(path: _Path) -> str:
+    """The software that wrote a file."""
+    with h5py.File(path) as file:
+        return str(file.attrs["software"])
 
 
 def damaged(path: _Path) -> DataError:
@@ -91,9 +97,10 @@ def _checksum(text: Bytes, arrays: Bytes) -> str:
 
 
 def _legal(data: "xr.Dataset") -> "xr.Dataset":
-    """netCDF reads a slash as a path, so ArviZ's copy of such a name gets a look-alike."""
+    """In netCDF a slash or a lone dot is a path, so ArviZ's copy of the name has a look-alike."""
     names = {str(name) for name in (*data.variables, *data.dims)}
-    slashed = {name: name.replace("/", "\N{DIVISION SLASH}") for name in names if "/" in name}
-    data = data.rename(slashed)
+    legal = {name: name.replace("/", "\N{DIVISION SLASH}") for name in names}
+    legal |= dict.fromkeys(names & {"", "."}, "․")
+    data = data.rename({old: new for old, new in legal.items() if old != new})
     mixed = {name: axis.astype(str) for name, axis in data.coords.items() if axis.dtype == object}
     return data.assign_coords(mixed)

@@ -52,6 +52,9 @@ class Table:
         """These columns, spelled as in `names`, indexed by row number. `text` ones stay text."""
         found = {name: self.find(name) for name in names}
         with errors_from(self.source):
+            for name, own in found.items():
+                if own != name and own in found:
+                    raise DataError(f"there is a column {own!r}, but none named {name!r}. Add it.")
             columns = {name: self._column(own, name in text) for name, own in found.items()}
         return pd.DataFrame(columns, index=pd.Index(self.layout.rows, name="row"))
 

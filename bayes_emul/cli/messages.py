@@ -1,0 +1,48 @@
+"""Progress, warnings and errors, each one line on stderr."""
+
+import sys
+from typing import Any
+
+from bayes_emul.errors import DataError
+
+# The library's remedies name Python arguments; here the same remedy is a flag.
+_FLAGS = {
+    "drop_failed=True": "--drop-failed",
+    "transform='log'": "--transform log",
+    "stochastic=True": "--stochastic",
+    "groups=": "--group",
+    "posterior.extend(draws)": "bayes-emul extend",
+    "Load the file with be.load(path, simulator=function)": "Give --simulator model.py:function",
+}
+
+
+def say(message: str) -> None:
+    """Print to stderr, which keeps stdout for results."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    """Stands in for `warnings.showwarning`, leaving out the source line."""
+    say(f"warning: {_one_line(str(message))}")
+
+
+def describe_failure(error: Exception) -> str:
+    """What went wrong, in the command line's terms."""
+    if hasattr(error, "format_message"):  # a usage error
+        return f"{_one_line(error.format_message())} See --help."
+    if isinstance(error, DataError):
+        return _one_line(str(error))
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, MemoryError):
+        return "Out of memory. Use fewer --workers, or a machine with more."
+    return (
+        f"{type(error).__name__}: {_one_line(str(error))} "
+        "(set BAYES_EMUL_DEBUG=1 for the traceback)"
+    )
+
+
+def _one_line(message: str) -> str:
+    for argument, flag in _FLAGS.items():
+        message = message.replace(argument, flag)
+    return " ".join(message.split())

@@ -1,0 +1,70 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def option(*names: str, metavar: str | None = None, help: str) -> Any:
+    """An option whose default goes without saying."""
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+def argument(metavar: str, help: str) -> Any:
+    """A positional argument."""
+    return typer.Argument(metavar=metavar, help=help, show_default=False)
+
+
+Names = list[str] | None
+
+SavedFit = Annotated[Path, argument("FIT.nc", "A saved emulator or posterior.")]
+Outputs = Annotated[
+    Names, option("--output", metavar="NAMES", help="Output columns; 'V*' matches several.")
+]
+Ignore = Annotated[
+    Names, option(metavar="NAMES", help="Columns that are neither input nor output.")
+]
+Group = Annotated[
+    str | None, option(metavar="NAME", help="The column shared by the rows of one run.")
+]
+Inputs = Annotated[
+    Names, option(metavar="NAME=LOW:HIGH,...", help="Inputs that are uniform over these ranges.")
+]
+Method = Annotated[
+    str | None,
+    option(
+        metavar="NAME",
+        help="stack (the default), adaptive_chaos, gaussian_process, polynomial_chaos or "
+        "probabilistic_chaos.",
+    ),
+]
+Transform = Annotated[str | None, option(metavar="log", help="Model the outputs' logarithm.")]
+Stochastic = Annotated[bool, option("--stochastic", help="The simulator itself is noisy.")]
+DropFailed = Annotated[bool, option("--drop-failed", help="Leave out runs that have no output.")]
+Experiment = Annotated[str | None, option(metavar="NAME", help="One of several experiments.")]
+Simulator = Annotated[
+    str | None, option(metavar="FILE.py:FUNCTION", help="A Python function as the simulator.")
+]
+Probability = Annotated[float, typer.Option(metavar="P", help="The intervals' probability.")]
+
+TableOut = Annotated[
+    Path | None, option("--out", "-o", metavar="FILE.csv", help="Write here instead of stdout.")
+]
+ResultsOut = Annotated[
+    Path,
+    option("--out", "-o", metavar="FOLDER", help="For posterior.nc, summary.csv and report.html."),
+]
+Force = Annotated[bool, option("--force", help="Overwrite existing results.")]
+
+Seed = Annotated[int | None, option(metavar="N", help="Makes the results repeatable.")]
+Workers = Annotated[int | None, option(metavar="N", help="Threads; by default one per core.")]
+Scheduler = Annotated[
+    str | None, option(metavar="ADDRESS", help="A Dask scheduler, as in tcp://host:8786.")
+]
+Checkpoint = Annotated[
+    Path | None, option(metavar="FOLDER", help="Keep progress here, and resume from it.")
+]
+Progress = Annotated[
+    bool | None, option("--progress/--no-progress", help="Bars; by default on a terminal.")
+]

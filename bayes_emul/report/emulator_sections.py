@@ -1,0 +1,76 @@
+"""What a report says of an emulator: its validation and its sensitivity."""
+
+from typing import Any
+
+import numpy as np
+
+from bayes_emul import plots
+from bayes_emul.emulators.emulator import Emulator
+from bayes_emul.errors import DataError
+from bayes_emul.report.held_out import held_out_validation
+from bayes_emul.report.page import Grid, Page, Picture, Text
+
+VALIDATION, SENSITIVITY = "Emulator validation", "Sensitivity"
+MOST_OUTPUTS = 4
+
+
+def add_emulator(page: Page, emulator: Emulator, name: str, execution: dict[str, Any]) -> None:
+    """Both sections, under the experiment's `name` if it has one, and their warnings."""
+    outputs = _shown_outputs(emulator)
+    for section in (VALIDATION, SENSITIVITY):
+        page.add(section, *([Text(name, "heading")] if name else []))
+        if len(outputs) < emulator.outputs.size:
+            count = f"{len(outputs)} of the {emulator.outputs.size:,} outputs"
+            page.add(section, Text(f"Figures are drawn for {count}."))
+    notes = [
+        *emulator.warnings,
+        *_add_validation(page, emulator, outputs, execution),
+    ]
+    _add_sensitivity(page, emulator, outputs)
+    told = "\n".join(page.warnings)
+    label = f"Emulator of {name}" if name else "Emulator"
+    page.warnings += [f"{label}: {note}" for note in notes if note not in told]
+
+
+def _shown_outputs(emulator: Emulator) -> list[str]:
+    """A few of the outputs that vary, evenly spread."""
+    varying = np.flatnonzero(~emulator.outputs.constant)
+    pieces = np.array_split(varying, min(MOST_OUTPUTS, len(varying))) if len(varying) else []
+    return [emulator.outputs.names[piece[len(piece) // 2]] for piece in pieces]
+
+
+def _add_validation(
+    page: Page, emulator: Emulator, outputs: list[str], execution: dict[str, Any]
+) -> tuple[str, ...]:
+    try:
+        validation = held_out_validation(emulator, **execution)
+    except DataError as error:
+        page.add(VALIDATION, Text(str(error)))
+        return (f"It could not be validated. {error}",)
+    page.add(VALIDATION, Text(f"{validation.title}."), Grid.of(validation.scores))
+    for output in outputs:
+        figure = plots.plot_predictions(validation, output)
+        page.add(VALIDATION, Picture.of(figure, f"Held-out predictions of {output}."))
+    if len(outputs) == 1:
+        caption = "How often intervals of each probability hold the held-out run."
+        page.add(VALIDATION, Picture.of(plots.plot_coverage(validation, outputs[0]), caption))
+    return validation.warnings
+
+
+def _add_sensitivity(page: Page, emulator: Emulator, outputs: list[str]) -> None:
+    if len(outputs) == 1:
+        table = emulator.sobol(outputs=outputs[0])
+        page.add(SENSITIVITY, *map(Text, table.attrs["notes"]))
+        page.add(SENSITIVITY, Grid.of(table.sort_values("total", ascending=False).round(4)))
+    for output in outputs:
+        caption = f"Sobol indices of {output}, with 90% intervals."
+        page.add(SENSITIVITY, Picture.of(plots.plot_sobol(emulator, output), caption))
+    if len(outputs) == 1:
+        caption = f"The mean of {outputs[0]} as each input varies, with 90% intervals."
+        page.add(SENSITIVITY, Picture.of(plots.plot_main_effects(emulator, outputs[0]), caption))
+
+
+def describe_emulator(emulator: Emulator) -> list[str]:
+    """The lines with which its printed summary starts."""
+    lines = map(str.strip, repr(emulator).partition("\n\n")[0].splitlines())
+    return [line for line in lines if not line.startswith("Warning:")]

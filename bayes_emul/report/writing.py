@@ -1,0 +1,100 @@
+"""Assemble a report, with the verdict first, and write it."""
+
+import datetime
+import os
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from typing import TYPE_CHECKING, Any
+
+from bayes_emul.atomic import atomic_file
+from bayes_emul.emulators.emulator import Emulator
+from bayes_emul.errors import DataError
+from bayes_emul.report.emulator_sections import add_emulator, describe_emulator
+from bayes_emul.report.page import Grid, Page, Text
+from bayes_emul.storage.versions import software
+
+if TYPE_CHECKING:
+    from bayes_emul.calibration import Posterior
+
+SETTINGS = "Settings and versions"
+
+
+def write_report(
+    fit: "Emulator | Posterior",
+    path: str | os.PathLike[str],
+    *,
+    appendix: Mapping[str, str] | None = None,
+    progress: bool | None = None,
+    executor: Executor | None = None,
+    workers: int | None = None,
+) -> None:
+    """Write one HTML page about an emulator or a posterior. It needs no network and no scripts.
+
+    `appendix` has further text to quote among the settings, by heading. The other arguments say
+    how to run the cross-validation of any emulator whose fit did not make one.
+    """
+    execution = {"progress": progress, "executor": executor, "workers": workers}
+    page = (
+        _emulator_page(fit, execution)
+        if isinstance(fit, Emulator)
+        else _posterior_page(fit, execution)
+    )
+    written = {"Software": f"This page was written on {datetime.date.today()} by {software()}"}
+    for heading, text in {**(appendix or {}), **written}.items():
+        page.add(SETTINGS, Text(heading, "heading"), Text(text, "code"))
+    with atomic_file(path) as file:
+        file.write(page.html().encode())
+
+
+def _emulator_page(emulator: Emulator, execution: dict[str, Any]) -> Page:
+    title, *facts = describe_emulator(emulator)
+    page = Page(title, facts)
+    add_emulator(page, emulator, "", execution)
+    if emulator.surrogates:
+        page.add("Convergence and noise", Grid.of(emulator.summary()))
+    _add_emulator_settings(page, emulator, "")
+    _give_verdict(page, converged=not emulator.convergence_notes)
+    return page
+
+
+def _posterior_page(posterior: "Posterior", execution: dict[str, Any]) -> Page:
+    from bayes_emul.calibration import Posterior
+    from bayes_emul.report import posterior_sections
+
+    if not isinstance(posterior, Posterior):
+        raise DataError(
+            f"A report is of an emulator or a posterior, not a {type(posterior).__name__}."
+        )
+    page = posterior_sections.start_page(posterior)
+    experiments = posterior.calibration.experiments.items()
+    emulators = {name: e.simulator for name, e in experiments if isinstance(e.simulator, Emulator)}
+    for name, emulator in emulators.items():
+        add_emulator(page, emulator, name, execution)
+    posterior_sections.add_convergence(page, posterior)
+    page.add(SETTINGS, *posterior_sections.settings(posterior))
+    for name, emulator in emulators.items():
+        _add_emulator_settings(page, emulator, name)
+    _give_verdict(page, converged=posterior.converged)
+    return page
+
+
+def _add_emulator_settings(page: Page, emulator: Emulator, name: str) -> None:
+    laws = zip(emulator.inputs.names, emulator.inputs.laws, strict=True)
+    lines = [*describe_emulator(emulator), *(f"  {key}: {law.describe()}" for key, law in laws)]
+    heading = f"Emulator of {name}" if name else "Emulator"
+    page.add(SETTINGS, Text(heading, "heading"), Text("\n".join(lines), "code"))
+
+
+def _give_verdict(page: Page, converged: bool) -> None:
+    count = len(page.warnings)
+    if not converged:
+        page.status, page.verdict = (
+            "bad",
+            "Do not rely on this fit yet: its chains have not converged.",
+        )
+    elif count:
+        warnings = "is one warning" if count == 1 else f"are {count} warnings"
+        page.status = "caution"
+        page.verdict = f"The fit converged, but there {warnings} to read before you use it."
+    else:
+        page.status, page.verdict = "good", "The fit converged, and no check found a problem."
