@@ -107,8 +107,8 @@ class OutputSpace:
 
 
 def varying_columns(values: Floats) -> Bools:
-    """(p,) which columns of (n, p) values differ by more than rounding."""
-    return np.ptp(values, axis=0) > 1e-14 * np.abs(values).max(axis=0)
+    """(p,) which columns of (n, p) values differ by more than rounding or underflow."""
+    return np.ptp(values, axis=0) > np.maximum(1e-14 * np.abs(values).max(axis=0), 1e-140)
 
 
 def column_centres(values: Floats) -> Floats:

@@ -10,7 +10,7 @@ from bayes_emul.arrays import Floats, Ints
 from bayes_emul.emulators.ensemble import Ensemble
 from bayes_emul.emulators.prediction import chunks
 from bayes_emul.emulators.surrogate import Surrogate
-from bayes_emul.interop.arviz import make_groups
+from bayes_emul.interop.arviz import make_groups, variable_name
 from bayes_emul.mixture import student_log_density
 
 if TYPE_CHECKING:
@@ -75,6 +75,7 @@ def emulator_groups(emulator: "Emulator") -> dict[str, xr.Dataset]:
     arrays, dims = _parameter_groups(emulator, shared, laws, shape)
     name = outputs.names[0] if outputs.size == 1 else "y"
     axis = outputs.coordinate_names[0] if len(outputs.coordinate_names) == 1 else "output"
+    axis = variable_name(axis, ["chain", "draw", "run", "input", "component"])
     dims[name] = ("run", axis)[: min(outputs.size, 2)]
     arrays["observed_data"] = {name: _squeeze(emulator.y)}
     arrays["constant_data"] = {k: np.array(v.tolist()) for k, v in _input_columns(emulator)}

@@ -62,6 +62,8 @@ def read_runs(
     failed, frame, values = frame[~usable], frame[usable], values[usable]
     check_transform(transform, values, names, frame.index)
     _check_enough(len(frame), "runs")
+    if transform is None:
+        _check_magnitudes(values, names)
     space = InputSpace.from_runs(frame, inputs)
     coded = space.encode(frame, "the runs")
     remarks = [f"Failed runs were dropped: {describe_rows(failed.index)}."] if len(failed) else []
@@ -116,13 +118,14 @@ def _split_outputs(frame: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, pd.DataFr
         _check_columns(names, frame, "y")
         return frame.drop(columns=names), frame[names]
     outputs = as_frame(y, "the outputs")
-    if not has_names(y):
+    # Arithmetic on a column keeps its name, so such a name says nothing about the output.
+    if not has_names(y) or (isinstance(y, pd.Series) and outputs.columns[0] in frame.columns):
         width = outputs.shape[1]
         stem = "output" if any(name.rstrip("0123456789") == "y" for name in frame.columns) else "y"
         default = [stem] if width == 1 else [f"{stem}{j + 1}" for j in range(width)]
         return frame, outputs.set_axis(default, axis="columns")
     for name in outputs.columns.intersection(frame.columns):
-        raise DataError(f"Column {name!r} is both an input and an output. Drop it from x.")
+        raise DataError(f"Column {name!r} is both an input and an output. Drop or rename one.")
     return frame, outputs
 
 
@@ -267,6 +270,16 @@ def _settle_repeats(table: RunTable, rows: pd.Index, stochastic: bool | None) ->
         )
     remark = "Repeated inputs gave differing outputs, so the simulator is taken to be noisy."
     return replace(table, stochastic=True, remarks=(*table.remarks, remark))
+
+
+def _check_magnitudes(y: Floats, names: Sequence[str]) -> None:
+    """Variances square the outputs, and the squares must still be ordinary numbers."""
+    sizes = np.abs(y).max(axis=0)
+    if (sizes > 1e100).any() or 0 < sizes.max() < 1e-100:
+        raise DataError(
+            f"Output {names[sizes.argmax()]!r} reaches {sizes.max():.3g}, which is too far from 1 "
+            "to compute with. Change its unit, or use transform='log'."
+        )
 
 
 def _check_enough(count: int, what: str) -> None:

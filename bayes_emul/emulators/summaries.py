@@ -9,8 +9,11 @@ import pandas as pd
 
 from bayes_emul import diagnostics
 from bayes_emul.arrays import Floats, Terms
+from bayes_emul.emulators.ensemble import Ensemble
+from bayes_emul.emulators.latents import MOST_COMPONENTS
 from bayes_emul.emulators.surrogate import Surrogate
 from bayes_emul.errors import DataError
+from bayes_emul.outputs import OutputSpace, divide
 
 if TYPE_CHECKING:
     from bayes_emul.emulators.emulator import Emulator
@@ -21,6 +24,7 @@ _REMEDY = (
     "The intervals may be too narrow or change with the seed. Raise the method's warmup and "
     "draws, and check the emulator with validate()."
 )
+_NOTABLE_TRUNCATION = 0.02
 _LISTED = 8
 
 
@@ -46,7 +50,19 @@ def model_warnings(emulator: "Emulator") -> tuple[str, ...]:
             concerned.setdefault(note, []).append(latent)
     if len(emulator.surrogates) == 1:
         return tuple(concerned)
-    return tuple(f"For {_listed(names)}: {note}" for note, names in concerned.items())
+    notes = [f"For {_listed(names)}: {note}" for note, names in concerned.items()]
+    return (*notes, *_truncation_notes(emulator.outputs))
+
+
+def _truncation_notes(outputs: OutputSpace) -> list[str]:
+    count = len(outputs.loadings)
+    share = divide(outputs.truncation_variance, outputs.scales**2)[~outputs.constant]
+    if count != MOST_COMPONENTS or share.mean() < _NOTABLE_TRUNCATION:
+        return []
+    return [
+        f"{count} principal components leave {share.mean():.0%} of a new run's variance "
+        f"unexplained. The intervals allow for that; components={2 * count} may narrow them."
+    ]
 
 
 def summary_table(emulator: "Emulator") -> pd.DataFrame:
@@ -57,7 +73,7 @@ def summary_table(emulator: "Emulator") -> pd.DataFrame:
         row = {"sd": scale, "noise_sd": scale * np.sqrt(surrogate.nugget)}
         if (errors := surrogate.held_out_errors) is not None and np.isfinite(errors).any():
             row["held_out_rmse"] = scale * np.sqrt(np.nanmean(np.square(errors)))
-        if "n_terms" in surrogate.draws:
+        if "n_terms" in surrogate.draws and any(isinstance(m, Ensemble) for m in surrogate.members):
             row["n_terms"] = surrogate.draws["n_terms"].mean()
         if surrogate.probes:
             table = diagnostics.convergence_table(surrogate.probes, typical=True)

@@ -174,6 +174,7 @@ def test_names_stay_text_in_a_notebook():
         (X, Y.astype(object).mask(Y.index == 4, "1..2"), {}, "'1..2' in row 4"),
         (X.assign(a=X.a.mask(X.index == 7)), Y, {}, "'a'.*row 7"),
         (X, Y - 1, {"transform": "log"}, "zero or negative in rows"),
+        (X, Y * 1e200, {}, "Change its unit"),
         (X, Y, {"transform": "sqrt"}, "'log' or None"),
         (X, Y, {"method": be.AdaptiveChaos}, r"AdaptiveChaos\(\)"),
         (X, Y, {"method": "gp"}, "GaussianProcess"),

@@ -167,7 +167,7 @@ def test_a_constant_output_is_returned_as_it_is():
 @chaos_and_default
 def test_a_tiny_output_is_not_a_constant(method):
     x = uniform_runs(20)
-    indices = be.emulate(x, 1e-13 * x.a.to_numpy(), method=method, seed=1).sobol()
+    indices = be.emulate(x, 1e-13 * x.a, method=method, seed=1).sobol()
     np.testing.assert_allclose(indices["first"], [1, 0], atol=1e-3)
 
 

@@ -112,3 +112,10 @@ def test_ten_thousand_outputs():
     assert len(emulator.surrogates) <= 20
     np.testing.assert_allclose(emulator.predict(new).mean, pulse(new, times), atol=0.03)
     assert emulator.predict(new).interval()[0].shape == (5, 10_000)
+
+
+def test_the_user_is_told_when_the_bound_on_components_costs_accuracy():
+    x = uniform_runs(150)
+    y = np.sin(x.to_numpy() @ np.random.default_rng(0).normal(0, 9, (2, 60)))
+    with pytest.warns(be.ModelWarning, match="components=40"):
+        be.emulate(x, y, method=QUICK_GP, seed=1)
