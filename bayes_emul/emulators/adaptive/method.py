@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from bayes_emul.basis.polynomials import Basis
 from bayes_emul.basis.pool import make_pool, pool_size
 from bayes_emul.emulators.adaptive.model import STUDENT_DOF, make_model
 from bayes_emul.emulators.adaptive.results import chains_agree, summarise
@@ -85,7 +86,11 @@ class AdaptiveChaos:
         """The Markov kernel for these settings and `runs`."""
         usual = self._usual_degree(runs)
         degree = self.max_degree or min(self.max_total_degree or usual, MAX_DEGREE)
-        basis = runs.inputs.basis(degree)
+        # On a few repeated levels, higher degrees would only duplicate the lower ones.
+        distinct = runs.inputs.distinct
+        levelled = distinct <= len(runs.y) // 2
+        degrees = np.where(levelled, np.minimum(degree, distinct - 1), degree)
+        basis = Basis.from_laws(runs.inputs.laws, degrees)
         total_degree = self.max_total_degree or max(degree, usual)
         pool = make_pool(basis, self.max_interaction, total_degree)
         if not pool.top.any():

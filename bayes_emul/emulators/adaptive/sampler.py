@@ -33,6 +33,8 @@ _CACHE_SLOTS = 8192
 _ADAPT_EVERY = 10
 _LEAST_MOVES = 60
 _MOVES_PER_TERM = 3
+_FULL_EFFORT_RUNS = 20_000
+"""Beyond this, few terms are in doubt and each new proposal is dear, so rounds get shorter."""
 
 
 def make_rows(basis: Basis, z: Floats, y: Floats, whitener: Floats | None = None) -> Rows:
@@ -184,7 +186,8 @@ class JumpSampler:
         chances = uses + (0.3 * uses.sum() + 1.0) / len(uses)
         state["input_chances"][:] = chances / chances.sum()
         state["hints"][:] = find_hints(pool, self.rows, state["residuals"])
-        state["moves"][0] = _LEAST_MOVES + _MOVES_PER_TERM * size + len(uses)
+        effort = min(1.0, np.sqrt(_FULL_EFFORT_RUNS / max(len(self.y), 1)))
+        state["moves"][0] = effort * (_LEAST_MOVES + _MOVES_PER_TERM * size + len(uses))
 
     def _empty_draws(self, count: int) -> Draws:
         seats = self.max_terms + 1
