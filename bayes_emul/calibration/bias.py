@@ -6,6 +6,7 @@ the simulator's gradient for the second.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from bayes_emul.calibration.discrepancy import GPDiscrepancy, ScaledGPDiscrepanc
 from bayes_emul.calibration.field import Points
 from bayes_emul.calibration.grid import Grid
 from bayes_emul.calibration.priors import SCALE_PRIOR
-from bayes_emul.calibration.unknowns import Unknown, Values, qualified, scale_unknown
+from bayes_emul.calibration.unknowns import Unknown, Values, count_of, qualified, scale_unknown
 from bayes_emul.columns import suggest
 from bayes_emul.distributions import Distribution, Named
 from bayes_emul.emulators.profiles import profile
@@ -70,16 +71,17 @@ class Bias:
 
     def covariance(self, values: Values, grid: Grid, points: Points, measured: Points) -> Floats:
         """(B, m, m) at `points`. The `measured` cells anchor a scaled process."""
-        plain = self._kernel(values, grid, points, points)
+        kernel = self._kernel(values, grid)
+        plain = kernel.between(points, points)
         if isinstance(self.settings, ScaledGPDiscrepancy):
             same = points is measured
-            across = plain if same else self._kernel(values, grid, measured, points)
-            among = plain.copy() if same else self._kernel(values, grid, measured, measured)
+            across = plain if same else kernel.between(measured, points)
+            among = plain.copy() if same else kernel.between(measured, measured)
             diagonal(among)[:] *= 1 + self.slack(len(measured.setting))
         elif self.directions is not None:
             anchors, weights = self.directions(values)
-            across = weights.mT @ self._kernel(values, grid, anchors, points)
-            among = weights.mT @ self._kernel(values, grid, anchors, anchors) @ weights
+            across = kernel.applied(points, anchors, weights).mT
+            among = weights.mT @ kernel.applied(anchors, anchors, weights)
             diagonal(among)[:] += RIDGE * diagonal(among).sum(axis=1, keepdims=True) + 1e-300
         else:
             return plain
@@ -91,30 +93,58 @@ class Bias:
         shrinkage = getattr(self.settings, "shrinkage", None)
         return 2.0 if shrinkage is None else cells / shrinkage
 
-    def _kernel(self, values: Values, grid: Grid, a: Points, b: Points) -> Floats:
-        count, split = len(values[self.sd.name]), len(self.columns)
-        lengths = np.ones((count, 0)) if self.length is None else values[self.length.name]
-        rates = (lengths[:, None] if lengths.ndim == 1 else lengths) ** -2.0
-        gaps = squared_gaps(
-            a.design[..., self.columns], b.design[..., self.columns], self.categorical
-        )
+    def _kernel(self, values: Values, grid: Grid) -> "_Kernel":
+        count, split = count_of(values), len(self.columns)
+        rates = np.ones((count, 0))
+        if self.length is not None:
+            rates = values[self.length.name].reshape(count, -1) ** -2.0
         between_outputs = None
         if grid.size > 1:
             positions = grid.positions[None]
             along = squared_gaps(positions, positions, np.zeros(len(grid.axes), dtype=bool))
-            related = grid.groups[:, None] == grid.groups
-            between_outputs = self._correlation(along, rates[:, split:]) * related
-        out = np.zeros((count, len(a.setting), len(b.setting)))
+            between_outputs = _correlation(self.settings.kernel, along, rates[:, split:])
+            between_outputs *= grid.groups[:, None] == grid.groups
         sd = values[self.sd.name].reshape(count, -1)[:, grid.groups]
-        add_product(out, self._correlation(gaps, rates[:, :split]), between_outputs, sd, a, b)
+        return _Kernel(self, rates[:, :split], between_outputs, sd)
+
+
+class _Kernel(NamedTuple):
+    """The plain process for a batch: a correlation of settings, times one of outputs, times sds."""
+
+    bias: Bias
+    rates: Floats
+    between_outputs: Floats | None
+    sd: Floats
+
+    def between(self, a: Points, b: Points) -> Floats:
+        """(B, m, m')"""
+        out = np.zeros((len(self.sd), len(a.setting), len(b.setting)))
+        add_product(out, self._between_settings(a, b), self.between_outputs, self.sd, a, b)
         return out
 
-    def _correlation(self, gaps: Floats, rates: Floats) -> Floats:
-        """(B, S, S') from squared gaps (B or 1, S, S', P) and squared inverse lengths (B, P)."""
-        flat = gaps.reshape(len(gaps), gaps.shape[1] * gaps.shape[2], gaps.shape[3])
-        squares = rates @ flat[0].T if len(gaps) == 1 else flat @ rates[:, :, None]
-        capped = np.minimum(squares, _FARTHEST, out=squares).reshape(len(rates), *gaps.shape[1:3])
-        return profile(self.settings.kernel, 2.0, capped)
+    def applied(self, points: Points, anchors: Points, weights: Floats) -> Floats:
+        """`between(points, anchors) @ weights`, if every anchor setting has the same outputs."""
+        count, settings = len(weights), anchors.design.shape[1]
+        outputs = anchors.output[: len(anchors.output) // settings]
+        mixed = self._between_settings(points, anchors) @ weights.reshape(count, settings, -1)
+        mixed = mixed.reshape(count, -1, len(outputs), weights.shape[2])[:, points.setting]
+        links = self.sd[:, points.output, None] * self.sd[:, None, outputs]
+        if self.between_outputs is not None:
+            links *= self.between_outputs[:, points.output[:, None], outputs]
+        return np.einsum("bmk,bmkp->bmp", links, mixed)
+
+    def _between_settings(self, a: Points, b: Points) -> Floats:
+        columns, categorical = self.bias.columns, self.bias.categorical
+        gaps = squared_gaps(a.design[..., columns], b.design[..., columns], categorical)
+        return _correlation(self.bias.settings.kernel, gaps, self.rates)
+
+
+def _correlation(kernel: str, gaps: Floats, rates: Floats) -> Floats:
+    """(B, S, S') from squared gaps (B or 1, S, S', P) and squared inverse lengths (B, P)."""
+    flat = gaps.reshape(len(gaps), gaps.shape[1] * gaps.shape[2], gaps.shape[3])
+    squares = rates @ flat[0].T if len(gaps) == 1 else flat @ rates[:, :, None]
+    capped = np.minimum(squares, _FARTHEST, out=squares).reshape(len(rates), *gaps.shape[1:3])
+    return profile(kernel, 2.0, capped)
 
 
 def _sd_unknown(settings: GPDiscrepancy, prefix: str, grid: Grid, scales: Floats) -> Unknown:

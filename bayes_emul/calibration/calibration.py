@@ -50,8 +50,8 @@ class Calibration:
 
     Example:
         >>> field = Observations({"x": [1, 2, 3]}, [2.1, 3.9, 6.3], sd=0.1)
-        >>> model = Calibration(lambda x, slope: slope * x, field, {"slope": (0, 5)}, discrepancy=None)
-        >>> round(float(model.sample(seed=1).summary().loc["slope", "mean"]), 1)
+        >>> model = Calibration(lambda x, a: a * x, field, {"a": (0, 5)}, discrepancy=None)
+        >>> round(float(model.sample(seed=1).summary().loc["a", "mean"]), 1)
         2.1
     """
 

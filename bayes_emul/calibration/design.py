@@ -119,7 +119,7 @@ def input_unknowns(
 
 
 def design_bounds(experiment: Experiment, space: InputSpace, design: Floats) -> Floats:
-    """(2, P) the lowest and highest value that each variable has, or may well have, in the field."""
+    """(2, P) the lowest and highest value that each variable has, or may have, in the field."""
     bounds = np.stack([design.min(axis=0), design.max(axis=0)])
     for name, prior in experiment.observations.uncertain.items():
         bounds[:, space.names.index(name)] = prior.ppf([0.01, 0.99])

@@ -1,6 +1,8 @@
 """An emulator's mean and covariance at the field cells, for a batch of parameters."""
 
+import copy
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +17,12 @@ from bayes_emul.calibration.members import MemberMoments, member_moments
 from bayes_emul.calibration.unknowns import Values, count_of
 from bayes_emul.distributions import Distribution
 from bayes_emul.emulators.emulator import Emulator
+from bayes_emul.emulators.ensemble import Ensemble
+from bayes_emul.emulators.protocol import Member
 from bayes_emul.emulators.surrogate import Surrogate
+
+DRAW = "emulator draw"
+"""The key, among the values of a joint posterior, of each draw's number."""
 
 _SPACING_EFFORT = 1_000_000
 
@@ -29,8 +36,6 @@ class EmulatorResponse:
 
     With `steady`, the response is only ever asked for at `points`, which allows short cuts.
     """
-
-    exact = False
 
     def __init__(
         self,
@@ -50,7 +55,7 @@ class EmulatorResponse:
         self.points, self.steady = points, steady
         latents, space = len(emulator.surrogates), emulator.inputs
         self.centre, self.loadings = grid.basis[0], np.array(grid.basis[1 : 1 + latents])
-        self.truncation = grid.basis[1 + latents :]
+        self.basis, self.spacing = grid.basis, run_spacing(emulator)
         self.design_inputs = [
             space.names.index(name) for name in experiment.observations.design_names
         ]
@@ -68,6 +73,7 @@ class EmulatorResponse:
         members = [member for *_, own in self.parts for member in own]
         cells = len(points.setting) ** 2
         self.point_cost = sum(m.point_cost for m in members) + (len(self.parts) + 1) * cells / 700
+        self.mean_cost = sum(member.point_cost for member in members) / 3
         self.call_cost = 30 + sum(member.call_cost + 15 for member in members)
         self.numbers = cells + max((member.numbers for member in members), default=0)
 
@@ -117,22 +123,18 @@ class EmulatorResponse:
         correlation = np.exp(-np.sqrt(gaps.sum(axis=-1)) / self.spacing)
         out = np.zeros((len(z), len(points.setting), len(points.setting)))
         scales = np.ones((1, len(self.centre)))
-        add_product(out, correlation, self.output_error[None], scales, points, points)
+        add_product(
+            out, correlation, output_error(self.emulator, self.basis)[None], scales, points, points
+        )
         return out
 
-    @cached_property
-    def spacing(self) -> float:
-        """The distance over which that error is correlated."""
-        return run_spacing(self.emulator)
-
-    @cached_property
-    def output_error(self) -> Floats:
-        """The covariance (K, K) of that error at one setting."""
-        emulator, error = self.emulator, self.truncation.T @ self.truncation
-        if emulator.stochastic or not emulator.surrogates:
-            return error
-        effects = np.sqrt([[surrogate.nugget] for surrogate in emulator.surrogates]) * self.loadings
-        return error + effects.T @ emulator.nugget_correlation @ effects
+    def given(self, member: Member) -> "EmulatorResponse":
+        """The response of an emulator of one output, with `member` as all of its posterior."""
+        other, surrogate = copy.copy(self), Surrogate((member,), np.ones(1))
+        other.emulator = replace(self.emulator, surrogates=(surrogate,))
+        other.parts = [(0, surrogate, self._members(surrogate, None, False))]
+        vars(other).pop("_steady_error", None)
+        return other
 
     @cached_property
     def _steady_error(self) -> Floats:
@@ -142,6 +144,42 @@ class EmulatorResponse:
         self, surrogate: Surrogate, varying: np.ndarray | None, compress: bool
     ) -> list[MemberMoments]:
         return [member_moments(m, self.settings[0], varying, compress) for m in surrogate.members]
+
+
+class DrawnResponse(EmulatorResponse):
+    """After joint coupling, each posterior draw has its own polynomial and nugget, in `drawn`."""
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        laws: Mapping[str, Distribution],
+        grid: Grid,
+        points: Points,
+        drawn: Ensemble,
+    ) -> None:
+        super().__init__(experiment, laws, grid, points, steady=False)
+        self.emulator, self.drawn = self.given(drawn).emulator, drawn
+
+    def moments(self, parameters: Values, points: Points) -> tuple[Floats, Floats]:
+        """The mean (B, m) and covariance (B, m, m) of the draws numbered `parameters[DRAW]`."""
+        z, drawn = self.standardise(parameters, points), self.drawn
+        numbers, latent = parameters[DRAW].astype(np.int64), np.empty(z.shape[:2])
+        for b, number in enumerate(numbers):
+            own = slice(*drawn.pointers[number : number + 2])
+            terms = drawn.terms[drawn.positions[own]]
+            latent[b] = drawn.values[own] @ drawn.basis.columns(z[b], terms)
+        shares = drawn.nuggets[numbers, None, None] / drawn.nuggets.mean()
+        mean = self.centre[0] + self.loadings[0, 0] * latent[:, points.setting]
+        return mean, shares * self.approximation_error(z, points)
+
+
+def output_error(emulator: Emulator, basis: Floats) -> Floats:
+    """The covariance (K, K) of the nuggets and the truncation error, given a grid's `basis`."""
+    loadings, truncation = np.split(basis[1:], [len(emulator.surrogates)])
+    if emulator.stochastic or not emulator.surrogates:
+        return truncation.T @ truncation
+    effects = np.sqrt([[surrogate.nugget] for surrogate in emulator.surrogates]) * loadings
+    return truncation.T @ truncation + effects.T @ emulator.nugget_correlation @ effects
 
 
 def _mixture_moments(

@@ -101,8 +101,9 @@ class FieldChecks:
                 "unreachable",
                 "",
                 f"The model cannot fit the measurements all at once: at best its errors are "
-                f"{np.sqrt(self.misfit / field.cells):.3g} times their stated size, so the posterior "
-                "is too narrow. Add a discrepancy, or learn an extra error with noise_sd=True.",
+                f"{np.sqrt(self.misfit / field.cells):.3g} times their stated size, so the "
+                "posterior is too narrow. Add a discrepancy, or learn an extra error with "
+                "noise_sd=True.",
             )
 
     def _failures(self) -> Iterator[Finding]:
@@ -113,7 +114,7 @@ class FieldChecks:
                 "simulator_failed",
                 "",
                 f"The simulator failed at {share:.1%} of the draws from the priors ({reason}). "
-                "Those parameters were taken to be impossible; if they are not, mend the simulator.",
+                "Those parameters were taken to be impossible. If they are not, mend it.",
             )
 
     def _emulator_error(self) -> Iterator[Finding]:
@@ -200,7 +201,8 @@ class FieldChecks:
             subject = ", ".join(grid.names[k] for k in outputs)
             what = f"for {', '.join(repr(grid.names[k]) for k in outputs)} "
         where = f"{what}in {describe_rows(self.observations.rows[rows])}"
-        return Finding(kind, subject, message.replace("{where}", where), rows=tuple(rows.tolist()))
+        concerned = tuple(rows.tolist()), tuple(outputs.tolist())
+        return Finding(kind, subject, message.replace("{where}", where), "", *concerned)
 
     def _span(self, name: str) -> str:
         emulator = self.likelihood.emulator

@@ -41,7 +41,7 @@ class Finding:
         subject: The parameter, input or output concerned, if it is one.
         message: The fact, and what to do about it.
         experiment: The experiment concerned, if it is one of several.
-        rows: The positions of the observations concerned.
+        rows, outputs: The positions of the observations and of the outputs concerned.
     """
 
     kind: str
@@ -49,6 +49,7 @@ class Finding:
     message: str
     experiment: str = ""
     rows: tuple[int, ...] = ()
+    outputs: tuple[int, ...] = ()
 
     @property
     def category(self) -> type[BayesEmulWarning]:

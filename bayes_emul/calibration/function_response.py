@@ -19,7 +19,6 @@ from bayes_emul.errors import DataError
 class FunctionResponse:
     """Calls the user's function once for each point of a batch. A failed call gives NaN."""
 
-    exact = True
     call_cost = 15.0
 
     def __init__(
@@ -36,14 +35,14 @@ class FunctionResponse:
             self.constants |= dict(zip(grid.axes, positions.T.copy(), strict=True))
             self.width, self.columns, self.outputs = len(positions), columns.ravel(), ()
         self.numbers = points.design.shape[1] * self.width
-        self.point_cost = 15 + self.numbers / 50
+        self.point_cost = self.mean_cost = 15 + self.numbers / 50
         self.last_failure = ""
 
     def mean(self, parameters: Values, points: Points) -> Floats:
         """(B, m)"""
         count, settings = count_of(parameters), points.design.shape[1]
         design = {
-            name: self._design_column(name, points.design[:, :, j])
+            name: self.design_column(name, points.design[:, :, j])
             for j, name in enumerate(self.experiment.observations.design_names)
         }
         scalars = {
@@ -67,7 +66,8 @@ class FunctionResponse:
         """The mean, and no covariance."""
         return self.mean(parameters, points), None
 
-    def _design_column(self, name: str, values: Floats) -> np.ndarray:
+    def design_column(self, name: str, values: Floats) -> np.ndarray:
+        """A coded design variable, as the function takes it."""
         column = user_values(self.laws[name], values)
         recorded = self.experiment.observations.x.get(name, values)
         return column.astype(bool) if recorded.dtype == bool else column

@@ -23,7 +23,7 @@ def replicate(posterior: "Posterior") -> dict[str, Floats]:
     model, rng = posterior.calibration.model, np.random.default_rng([posterior.seed, 3])
     densities, replicates = [], {}
     with single_threaded_blas(), np.errstate(all="ignore"):
-        for number, each in enumerate(model.likelihoods):
+        for number, each in enumerate(posterior.likelihoods):
             values = model.own_values(each, posterior.values)
             parts = [pointwise(each, batch, rng) for batch in batches(values, 2 * each.numbers)]
             own, replicates[str(number)] = map(np.concatenate, zip(*parts, strict=True))
@@ -51,9 +51,7 @@ def posterior_groups(posterior: "Posterior") -> dict[str, xr.Dataset]:
         units |= _units(each)
     name, axis = _likelihood_labels(model.likelihoods, list(observed), coords)
     scores = recorded["u"].reshape(-1, model.size)
-    statistics = {
-        key: value for key, value in recorded.items() if key not in ("u", "log_likelihood")
-    }
+    statistics = {key: recorded[key] for key in ("acceptance_rate", "n_terms") if key in recorded}
     statistics["lp"] = recorded["log_likelihood"] + log_prior(scores).reshape(shape)
     groups = make_groups(
         {

@@ -6,6 +6,7 @@ Student-t errors are Gaussian ones with an unknown weight each, unless nothing e
 the values, when their own density serves.
 """
 
+import copy
 from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
@@ -27,7 +28,7 @@ from bayes_emul.calibration.discrepancy import (
     OrthogonalGPDiscrepancy,
     ScaledGPDiscrepancy,
 )
-from bayes_emul.calibration.emulator_response import EmulatorResponse
+from bayes_emul.calibration.emulator_response import DrawnResponse, EmulatorResponse
 from bayes_emul.calibration.experiment import Experiment
 from bayes_emul.calibration.field import LOG_TWO_PI, Collapsed, Field, Points
 from bayes_emul.calibration.function_response import FunctionResponse
@@ -44,6 +45,7 @@ from bayes_emul.calibration.unknowns import (
 )
 from bayes_emul.distributions import Distribution, Named
 from bayes_emul.emulators.emulator import Emulator
+from bayes_emul.emulators.ensemble import Ensemble
 from bayes_emul.limits import MAX_CORRELATED_VALUES, check_limit
 from bayes_emul.mixture import student_log_density
 
@@ -66,6 +68,8 @@ class Signal(NamedTuple):
 
 class Likelihood:
     """Of the matched `experiment` called `name`, given a law for each of its parameters."""
+
+    drawn: Ensemble | None = None
 
     def __init__(
         self, name: str, experiment: Experiment, priors: Mapping[str, Distribution]
@@ -108,7 +112,16 @@ class Likelihood:
         """The simulator on `grid`; with `steady`, at exactly these `points`."""
         if self.emulator is None:
             return FunctionResponse(self.experiment, self.laws, grid, points)
+        if self.drawn is not None:
+            return DrawnResponse(self.experiment, self.laws, grid, points, self.drawn)
         return EmulatorResponse(self.experiment, self.laws, grid, points, steady, compress)
+
+    def given_draws(self, drawn: Ensemble) -> "Likelihood":
+        """The likelihood given the polynomials that a joint posterior drew."""
+        other = copy.copy(self)
+        other.drawn = drawn
+        other.response = other.respond(self.grid, self.field.points, steady=False)
+        return other
 
     def points(self, values: Values) -> Points:
         """The measured cells, with the uncertain inputs at their `values`."""
@@ -136,7 +149,7 @@ class Likelihood:
         return Signal(mean, emulator, bias)
 
     def squared_scales(self, values: Values) -> Floats:
-        """(B or 1, N) each value's known and learned error variance, before any Student-t weight."""
+        """(B or 1, N) each value's known and learned error variance, before any weight."""
         known = self.field.known_variance[None]
         if self.noise is None:
             return known
@@ -217,7 +230,7 @@ class Likelihood:
     def numbers(self) -> int:
         """About how many numbers each point of a batch holds at once."""
         anchors = getattr(self.bias and self.bias.directions, "weights", ())
-        dense = 0 if self.independent else 2 * (self.field.cells + len(anchors)) ** 2
+        dense = 0 if self.independent else 2 * self.field.cells**2 + 100 * len(anchors)
         return self.response.numbers + dense + 2 * len(self.field.y)
 
     def _by_value(self, values: Values) -> Floats:

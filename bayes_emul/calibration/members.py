@@ -6,6 +6,7 @@ Each class knows what one point of a batch costs, in rough microseconds and in n
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import solve_triangular
 
 from bayes_emul.arrays import Bools, Floats, Ints
 from bayes_emul.calibration.algebra import diagonal
@@ -38,8 +39,6 @@ class ProcessMoments:
         return self.process.mean(_flat(z)).reshape(z.shape[:2])
 
     def moments(self, z: Floats) -> tuple[Floats, Floats]:
-        from scipy.linalg import solve_triangular
-
         process, local, flat = self.process, self.process.local, _flat(z)
         trend = process.basis.columns(flat, process.terms).T
         mean = trend @ process.coefficients
@@ -89,7 +88,7 @@ class GroupedMoments:
     """For polynomial draws at fixed settings, whose polynomials are evaluated once.
 
     Terms that share their parameter part are summed. That leaves G functions of the parameters,
-    `terms`, with weights `centre` (G, S) in the mean and `root` (G, S * r) in the covariance's root.
+    `terms`, weighted by `centre` (G, S) in the mean and `root` (G, S * r) in the covariance's root.
     """
 
     def __init__(self, ensemble: Ensemble, z: Floats, varying: Bools, compress: bool) -> None:
@@ -136,12 +135,15 @@ def member_moments(
     if isinstance(member, Process):
         return ProcessMoments(member, len(z))
     assert isinstance(member, Ensemble)
-    if varying is not None:
-        groups = len(np.unique(member.terms * varying, axis=0))
-        dense = groups * len(member.nuggets)
-        if dense * len(z) <= _MOST_GROUPED_NUMBERS and dense <= 8 * len(member.values):
-            return GroupedMoments(member, z, varying, compress)
+    if varying is not None and can_group(member, varying, len(z)):
+        return GroupedMoments(member, z, varying, compress)
     return EnsembleMoments(member, len(z))
+
+
+def can_group(ensemble: Ensemble, varying: Bools, settings: int) -> bool:
+    """Whether `GroupedMoments` fits in memory, and beats the sparse product."""
+    dense = len(np.unique(ensemble.terms * varying, axis=0)) * len(ensemble.nuggets)
+    return dense * settings <= _MOST_GROUPED_NUMBERS and dense <= 8 * len(ensemble.values)
 
 
 def _leading_rows(root: Floats, negligible: float) -> Floats:

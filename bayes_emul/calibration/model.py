@@ -149,7 +149,8 @@ class Model(Target):
         reason = next(filter(None, reasons), "its values were not finite")
         return (
             f"The simulator failed at almost every draw from the priors ({reason}). It gets the "
-            "design variables as arrays and the parameters as numbers; mend it, or narrow the priors."
+            "design variables as arrays and the parameters as numbers. Mend it, or narrow the "
+            "priors."
         )
 
     def _log_likelihood(self, values: Values) -> Floats:

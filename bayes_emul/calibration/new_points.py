@@ -88,7 +88,7 @@ def _new_grid(likelihood: Likelihood, coordinate: Any) -> Grid:
 
 
 def known_error(likelihood: Likelihood, new: NewPoints, sd: Any) -> Floats:
-    """(points, outputs) a new measurement's known sd: as given, or as in the data if that is clear."""
+    """(points, outputs) a new measurement's known sd: as given, or else as in the data."""
     shape, observations = (len(new.design), new.grid.size), likelihood.experiment.observations
     if sd is not None:
         return read_sd(sd, np.zeros(shape), pd.RangeIndex(shape[0]), new.grid.names)

@@ -66,7 +66,7 @@ def _replicate(
     fresh: Floats,
     rng: np.random.Generator,
 ) -> Floats:
-    """Reality given the data is N(y - S a, S - S C^-1 S), with S the noise; new errors add to it."""
+    """Reality given the data is N(y - S a, S - S C^-1 S), with S the noise. New errors add."""
     field, variance = likelihood.field, collapsed.variance
     if field.covariance is None:
         fitted = collapsed.mean - variance * pulls

@@ -12,6 +12,7 @@ import pandas as pd
 from bayes_emul.arrays import Floats, read_only
 from bayes_emul.calibration import summaries
 from bayes_emul.calibration.calibration import Calibration
+from bayes_emul.calibration.emulator_response import DRAW
 from bayes_emul.calibration.field_checks import FieldChecks
 from bayes_emul.calibration.findings import Finding, convergence_findings, parameter_findings
 from bayes_emul.calibration.forecast import Forecast
@@ -64,7 +65,18 @@ class Posterior:
     def values(self) -> Values:
         """Every unknown, hidden and fixed ones too, with the chains end to end."""
         u = self.run.chains.draws["u"]
-        return self.calibration.model.layout.values(u.reshape(-1, u.shape[2]))
+        scores = u.reshape(-1, u.shape[2])
+        return self.calibration.model.layout.values(scores) | {DRAW: np.arange(float(len(scores)))}
+
+    @cached_property
+    def likelihoods(self) -> list[Likelihood]:
+        """Each experiment's working form, from which predictions are made."""
+        model = self.calibration.model
+        if self.calibration.coupling == "modular":
+            return model.likelihoods
+        from bayes_emul.calibration.joint import drawn_emulator
+
+        return [model.likelihoods[0].given_draws(drawn_emulator(model, self.run.chains))]
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -107,7 +119,7 @@ class Posterior:
 
     def likelihood(self, experiment: str | None = None) -> Likelihood:
         """The working form of an experiment, which need not be named if it is the only one."""
-        known = {each.name: each for each in self.calibration.model.likelihoods}
+        known = {each.name: each for each in self.likelihoods}
         if experiment is None and len(known) == 1:
             return next(iter(known.values()))
         if experiment not in known:
@@ -124,7 +136,7 @@ class Posterior:
         workers: int | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> "Posterior":
-        """The posterior with `draws` more in each chain, as if the run had been that much longer."""
+        """The posterior with `draws` more in each chain, as if the run had been so much longer."""
         check_lengths(draws=draws)
         execution = Execution.create(self.seed, executor, workers, progress, checkpoint)
         run = continue_run(self.calibration, self.run, execution, self.run.draws + draws)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _PATIENCE = 2e8
 """Rough microseconds of sampling after which an unconverged run is reported as such."""
 _MOST_DRAWS = 20_000
+_JOINT_SWEEP_COST = 8000.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,8 @@ def start_run(
 ) -> Run:
     """Warm up and sample. Without `draws`, go on until the chains converge or patience ends."""
     tuning = warm_up(calibration.model, execution).tuning
+    if calibration.coupling == "joint":
+        tuning = replace(tuning, sweep_cost=tuning.sweep_cost + _JOINT_SWEEP_COST)
     first = draws or (
         1000 if tuning.sweep_cost < 3000 else 500 if tuning.sweep_cost < 20_000 else 250
     )
@@ -71,18 +74,19 @@ def _advance(
     if calibration.calls_functions and execution.workers is None:
         # The user's code may not be safe on threads, and would hold the interpreter anyway.
         execution = replace(execution, workers=1)
-    sampler: TemperedSampler = TemperedSampler(calibration.model, tuning)
     if calibration.coupling == "joint":
         from bayes_emul.calibration.joint import run_joint
 
         return run_joint(calibration.model, tuning, execution, chains, draws, resume)
-    return sampler.run(execution, chains, draws, resume=resume)
+    return TemperedSampler(calibration.model, tuning).run(execution, chains, draws, resume=resume)
 
 
-def elements(model: Model, values: Values) -> dict[str, Floats]:
+def elements(model: Model, values: Values, roles: tuple[str, ...] = ()) -> dict[str, Floats]:
     """Each reported number's draws, under a name such as `a` or `discrepancy_length[load]`."""
     flat = {}
     for unknown in model.layout.reported:
+        if roles and unknown.role not in roles:
+            continue
         if unknown.dim is None:
             flat[unknown.name] = values[unknown.name]
         else:

@@ -46,21 +46,22 @@ class TemperedSampler:
             offset = sweep % SWEEPS_PER_BATCH
             if offset == 0:
                 last = Walkers(state["u"][-1:], state["log_likelihood"][-1:])
-                state.update(self._run_batch(last, rng))
+                state.update(self.sweeps(last, SWEEPS_PER_BATCH, rng))
             taken = min(SWEEPS_PER_BATCH - offset, first + count - sweep)
             pieces.append({name: state[name][offset : offset + taken] for name in _RECORDED})
             sweep += taken
         return {name: np.concatenate([piece[name] for piece in pieces]) for name in _RECORDED}
 
-    def _run_batch(self, walker: Walkers, rng: np.random.Generator) -> Record:
+    def sweeps(self, walker: Walkers, count: int, rng: np.random.Generator) -> Record:
+        """Make `count` sweeps from one `walker`."""
         moves, jumps = self.moves, int(self.tuning.repeats["jump"])
-        offers = moves.evaluate(moves.proposal.sample(SWEEPS_PER_BATCH * jumps, rng))
+        offers = moves.evaluate(moves.proposal.sample(count * jumps, rng))
         weights = moves.log_weight(offers)
         # A jump is accepted when its weight, over a uniform number, beats the chain's own.
         bids = (weights + rng.standard_exponential(len(weights))).tolist()
         weight = moves.log_weight(walker)[0]
         visited, rates = [], []
-        for sweep, local_moves in enumerate(self._draw_local_moves(rng)):
+        for sweep, local_moves in enumerate(self._draw_local_moves(count, rng)):
             accepted = 0.0
             for offer in range(sweep * jumps, (sweep + 1) * jumps):
                 if bids[offer] > weight:
@@ -76,12 +77,12 @@ class TemperedSampler:
         u, values = (np.concatenate(parts) for parts in zip(*visited, strict=True))
         return {"u": u, "log_likelihood": values, "acceptance_rate": np.array(rates)}
 
-    def _draw_local_moves(self, rng: np.random.Generator) -> list[list[str]]:
+    def _draw_local_moves(self, count: int, rng: np.random.Generator) -> list[list[str]]:
         """Each sweep's local moves, in random order. A fraction of a repeat is a probability."""
         repeats = np.array([self.tuning.repeats.get(name, 0.0) for name in LOCAL_MOVES])
-        counts = (repeats + rng.random((SWEEPS_PER_BATCH, len(repeats)))).astype(int)
+        counts = (repeats + rng.random((count, len(repeats)))).astype(int)
         sweeps = [
-            [name for name, count in zip(LOCAL_MOVES, row, strict=True) for _ in range(count)]
+            [name for name, times in zip(LOCAL_MOVES, row, strict=True) for _ in range(times)]
             for row in counts.tolist()
         ]
         for names in sweeps:

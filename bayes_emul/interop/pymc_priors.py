@@ -1,0 +1,83 @@
+"""A calibration's unknowns as PyMC random variables, inside the current model."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from bayes_emul.calibration.model import Model
+from bayes_emul.calibration.priors import is_fixed, score_map
+from bayes_emul.calibration.unknowns import Unknown
+from bayes_emul.distributions import Distribution, Named
+from bayes_emul.errors import DataError
+from bayes_emul.interop.pymc import Tensor, interpolate
+
+_Family = Callable[[Named], tuple[Any, ...]]
+_PLACED: dict[str, _Family] = {
+    "uniform": lambda law: (pm.Uniform, *law.support),
+    "norm": lambda law: (pm.Normal, law.loc, law.scale),
+}
+_FROM_ZERO: dict[str, _Family] = {
+    "halfnorm": lambda law: (pm.HalfNormal, law.scale),
+    "lognorm": lambda law: (pm.LogNormal, np.log(law.scale), law.shapes[0]),
+    "expon": lambda law: (pm.Exponential, 1 / law.scale),
+    "gamma": lambda law: (pm.Gamma, law.shapes[0], 1 / law.scale),
+    "invgamma": lambda law: (pm.InverseGamma, law.shapes[0], law.scale),
+}
+
+
+def declare_unknowns(model: Model) -> dict[str, Tensor]:
+    """Every unknown, under the name that it has in a `Posterior`, and the constraints."""
+    values = {}
+    for name, unknown in model.layout.unknowns.items():
+        if unknown.dim is not None:
+            pm.modelcontext(None).add_coord(unknown.dim, list(unknown.labels))
+        if name not in model.populations:
+            values[name] = _declare(unknown)
+    for name, population in model.populations.items():
+        family, dim = pm.LogNormal if population.log else pm.Normal, model.layout.unknowns[name].dim
+        values[name] = family(name, values[f"{name}_mean"], values[f"{name}_sd"], dims=dim)
+    for number, constraint in enumerate(model.constraints):
+        if constraint.function is not None:
+            raise DataError(
+                f"The constraint {constraint.text} is a function, which PyMC cannot read. "
+                "Write it as text, as in 'a < b'."
+            )
+        met = pt.all(constraint.formula(values, pt))
+        pm.Potential(f"constraint{number + 1}", pt.switch(met, 0.0, -np.inf))
+    return values
+
+
+def _declare(unknown: Unknown) -> Tensor:
+    name, laws, dim = unknown.name, unknown.laws, unknown.dim
+    if unknown.fixed:
+        return pt.as_tensor(unknown.from_scores(np.zeros((1, unknown.size)))[0])
+    plain = unknown.transform is None and np.all(unknown.shift == 0) and np.all(unknown.scale == 1)
+    if len(laws) == 1:
+        if plain:
+            return _variable(name, laws[0], dim)
+        draws = _variable(f"{name}_unscaled", laws[0], dim)
+    else:
+        pairs = zip(unknown.labels, laws, strict=True)
+        draws = pt.stack([_variable(f"{name}_{label}", law, None) for label, law in pairs])
+    values = unknown.finish(draws, pt)
+    return pm.Deterministic(name, values if dim else pt.sum(values), dims=dim)
+
+
+def _variable(name: str, law: Distribution, dim: str | None) -> Tensor:
+    """PyMC's own family if it has the law, and else a function of a normal score."""
+    if is_fixed(law):
+        return pt.as_tensor(np.float64(law.support[0]))
+    if law.discrete:
+        atoms, probabilities = law.nodes()
+        index = pm.Categorical(f"{name}_index", probabilities, dims=dim)
+        return pm.Deterministic(name, pt.as_tensor(atoms)[index], dims=dim)
+    if isinstance(law, Named):
+        known = _PLACED | _FROM_ZERO if law.loc == 0 else _PLACED
+        if law.family in known:
+            family, *arguments = known[law.family](law)
+            return family(name, *map(np.float64, arguments), dims=dim)
+    table, scores = score_map(law), pm.Normal(f"{name}_score", dims=dim)
+    return pm.Deterministic(name, interpolate(scores, table.scores, table.values), dims=dim)

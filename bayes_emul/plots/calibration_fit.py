@@ -1,0 +1,229 @@
+"""Figures of how a calibrated model meets the field data."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bayes_emul.arrays import Bools, Floats
+from bayes_emul.calibration.forecast import Forecast
+from bayes_emul.calibration.likelihood import Likelihood
+from bayes_emul.calibration.new_points import NewPoints
+from bayes_emul.calibration.unknowns import thinned
+from bayes_emul.distributions import Categorical
+from bayes_emul.errors import DataError
+from bayes_emul.plots.canvas import BLUE, GREY, ORANGE, panels, plain
+
+if TYPE_CHECKING:
+    from bayes_emul.calibration import Posterior
+
+_MOST_PANELS = 12
+_MOST_ROWS = 300
+_LINE_POINTS = 60
+_STYLES = {
+    "simulator": (GREY, "calibrated simulator"),
+    "reality": (BLUE, "reality"),
+    "discrepancy": (BLUE, "discrepancy"),
+}
+_MARKS = {"field_outside": ("s", "outside the runs"), "unreachable": ("D", "out of reach")}
+
+
+class _View(NamedTuple):
+    """One panel: which predictions and which measurements it shows, and where along its axis."""
+
+    title: str
+    axis: str
+    predicted: tuple[np.ndarray | int | slice, ...]
+    predicted_at: Floats
+    rows: np.ndarray
+    columns: np.ndarray
+    measured_at: Floats
+    joined: bool
+    levels: tuple[object, ...] = ()
+
+
+def plot_fit(posterior: "Posterior", experiment: str | None = None) -> Figure:
+    """The measurements, with 90% intervals for reality and for the calibrated simulator."""
+    likelihood = posterior.likelihood(experiment)
+    kinds = ("simulator", "reality") if likelihood.bias else ("simulator",)
+    return _plot(posterior, likelihood, kinds)
+
+
+def plot_discrepancy(posterior: "Posterior", experiment: str | None = None) -> Figure:
+    """Reality less the calibrated simulator, with its 90% interval."""
+    likelihood = posterior.likelihood(experiment)
+    if likelihood.bias is None:
+        raise DataError("This model has no discrepancy. Give discrepancy=GPDiscrepancy().")
+    return _plot(posterior, likelihood, ("discrepancy",))
+
+
+def _plot(posterior: "Posterior", likelihood: Likelihood, kinds: tuple[str, ...]) -> Figure:
+    design, views = _views(posterior, likelihood)
+    values = posterior.calibration.model.own_values(likelihood, posterior.values)
+    new, shape = NewPoints(design, likelihood.grid, {}), (3, len(design), likelihood.grid.size)
+    figure, axes = panels(len(views), size=(4.2, 3.2) if len(views) > 1 else (6.0, 4.0), columns=3)
+    for kind in kinds:
+        prediction = Forecast(likelihood, values, new, kind, None, posterior.seed).prediction()
+        bands = prediction.quantile([0.05, 0.5, 0.95]).reshape(shape)
+        colour, label = _STYLES[kind]
+        for panel, view in zip(axes, views, strict=True):
+            band = bands[(slice(None), *view.predicted)]
+            nudge = kinds.index(kind) + 1 if len(kinds) > 1 else 0
+            _draw_band(panel, view, band, colour if len(kinds) > 1 else BLUE, label, nudge)
+    for panel, view in zip(axes, views, strict=True):
+        if "discrepancy" in kinds:
+            panel.axhline(0.0, color=GREY, lw=0.8)
+        else:
+            _draw_data(panel, view, posterior, likelihood)
+        panel.set(xlabel=plain(view.axis), ylabel=_quantity(likelihood, view, kinds))
+        panel.set_title(plain(view.title), fontsize="medium")
+        if view.levels:
+            panel.set_xticks(range(len(view.levels)), [plain(level) for level in view.levels])
+    handles = {
+        label: handle
+        for p in axes
+        for handle, label in zip(*p.get_legend_handles_labels(), strict=True)
+    }
+    figure.legend(
+        handles.values(),
+        handles,
+        loc="outside lower center",
+        ncols=3,
+        frameon=False,
+        fontsize="small",
+    )
+    dominated = _subjects(posterior, likelihood, "emulator_error")
+    if dominated and "discrepancy" not in kinds:
+        named = (
+            f" for {', '.join(dominated)}" if likelihood.grid.size > 1 and all(dominated) else ""
+        )
+        figure.suptitle(plain(f"Emulator error dominates{named}"), color=ORANGE, fontsize="medium")
+    return figure
+
+
+def _views(posterior: "Posterior", likelihood: Likelihood) -> tuple[Floats, list[_View]]:
+    """The settings at which to predict, and the panels. Uncertain inputs are at their medians."""
+    grid, space, field = likelihood.grid, likelihood.space, likelihood.field
+    settings = np.quantile(
+        likelihood.points(thinned(posterior.values, 200)).design, 0.5, axis=0, method="nearest"
+    )
+    rows = np.unique(np.linspace(0, len(likelihood.design) - 1, _MOST_ROWS).astype(int))
+    if grid.axes:
+        return settings[:_MOST_PANELS], _curve_views(likelihood, settings[:_MOST_PANELS])
+    shown, place = np.unique(field.setting_of_row[rows], return_inverse=True)
+    design = settings[shown]
+    varying = np.flatnonzero(np.ptp(design, axis=0) > 0)
+    axes = [(space.names[j], design[:, j], getattr(space.laws[j], "levels", ())) for j in varying]
+    measured = {name: at[place] for name, at, _ in axes}
+    joined = len(varying) == 1 and not space.laws[varying[0]].discrete
+    if joined:
+        line = np.linspace(axes[0][1].min(), axes[0][1].max(), _LINE_POINTS)
+        design = np.repeat(design[:1], _LINE_POINTS, axis=0)
+        design[:, varying[0]], axes = line, [(axes[0][0], line, ())]
+    elif len(varying) != 1:
+        # Against one variable among several, the other variables would only look like scatter.
+        axes, measured = (
+            [("setting", shown.astype(float), ())],
+            {"setting": shown[place].astype(float)},
+        )
+        axes = axes if len(shown) > 1 else [("", np.zeros(1), ("",))]
+        measured[""] = measured["setting"]
+    name, at, levels = axes[0]
+    return design, [
+        _View(
+            "",
+            name,
+            (slice(None), k),
+            at,
+            rows,
+            np.full(len(rows), k),
+            measured[name],
+            joined,
+            levels,
+        )
+        for k in range(min(grid.size, _MOST_PANELS))
+    ]
+
+
+def _curve_views(likelihood: Likelihood, settings: Floats) -> list[_View]:
+    grid, space, views = likelihood.grid, likelihood.space, []
+    along = grid.positions[:, 0] if len(grid.axes) == 1 else np.arange(float(grid.size))
+    axis = grid.axes[0] if len(grid.axes) == 1 else "output"
+    for number, setting in enumerate(settings):
+        own = np.flatnonzero(likelihood.field.setting_of_row == number)[:20]
+        stated = (
+            f"{name} = {law.levels[int(value)] if isinstance(law, Categorical) else f'{value:.4g}'}"
+            for name, law, value in zip(space.names[:3], space.laws, setting, strict=False)
+        )
+        title = ", ".join(stated)
+        for group in np.unique(grid.groups):
+            outputs = np.flatnonzero(grid.groups == group)
+            outputs = outputs[np.argsort(along[outputs])]
+            rows, columns = np.repeat(own, len(outputs)), np.tile(outputs, len(own))
+            view = _View(
+                title,
+                axis,
+                (number, outputs),
+                along[outputs],
+                rows,
+                columns,
+                along[columns],
+                len(outputs) > 1,
+            )
+            views.append(view)
+    return views[:_MOST_PANELS]
+
+
+def _draw_band(panel: Axes, view: _View, band: Floats, colour: str, label: str, nudge: int) -> None:
+    low, middle, high = band
+    if view.joined:
+        panel.fill_between(view.predicted_at, low, high, color=colour, alpha=0.25, lw=0)
+        panel.plot(view.predicted_at, middle, color=colour, label=label)
+        return
+    gaps = np.diff(np.unique(view.predicted_at))
+    at = view.predicted_at + (0.0, -0.2, 0.2)[nudge] * (gaps.min() if len(gaps) else 1.0)
+    panel.vlines(
+        at, low, high, colour, lw=float(np.clip(120 / len(at), 1, 5)), alpha=0.6, label=label
+    )
+    panel.plot(at, middle, "_", color=colour)
+    if len(at) == 1:
+        panel.set_xlim(at[0] - 1, at[0] + 1)
+
+
+def _draw_data(panel: Axes, view: _View, posterior: "Posterior", likelihood: Likelihood) -> None:
+    observations = likelihood.experiment.observations
+    y = observations.y[view.rows, view.columns]
+    errors = (
+        None if observations.sd is None or len(y) > 60 else observations.sd[view.rows, view.columns]
+    )
+    panel.errorbar(
+        view.measured_at, y, errors, fmt=".", color="black", ms=4, lw=0.8, label="measured"
+    )
+    for kind, (marker, label) in _MARKS.items():
+        marked = _marked(posterior, likelihood, kind, view)
+        if marked.any():
+            at = view.measured_at[marked]
+            panel.plot(at, y[marked], marker, color=ORANGE, mfc="none", ms=8, label=label)
+
+
+def _marked(posterior: "Posterior", likelihood: Likelihood, kind: str, view: _View) -> Bools:
+    marked = np.zeros(len(view.rows), dtype=bool)
+    for finding in posterior.findings:
+        if finding.kind == kind and finding.experiment == likelihood.name:
+            in_outputs = np.isin(view.columns, finding.outputs) if finding.outputs else True
+            marked |= np.isin(view.rows, finding.rows) & in_outputs
+    return marked
+
+
+def _subjects(posterior: "Posterior", likelihood: Likelihood, kind: str) -> list[str]:
+    own = (finding for finding in posterior.findings if finding.experiment == likelihood.name)
+    return [finding.subject for finding in own if finding.kind == kind]
+
+
+def _quantity(likelihood: Likelihood, view: _View, kinds: tuple[str, ...]) -> str:
+    name = "output" if likelihood.grid.axes else likelihood.grid.names[view.columns[0]]
+    name = likelihood.emulator.label(name) if likelihood.emulator else name
+    if "discrepancy" in kinds:
+        name = f"discrepancy in {'log ' * likelihood.log}{name}"
+    return plain(name)
