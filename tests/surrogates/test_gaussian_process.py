@@ -195,6 +195,19 @@ def test_extrapolation_widens_the_interval():
     assert abs(prediction.mean[1] - np.sin(7.2)) < 4 * prediction.sd[1]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_warp_that_fits_exactly_is_not_trusted_far_beyond_the_runs(seed):
+    x, far = np.random.default_rng(seed).uniform(size=30), np.array([-3, -1, -0.2, 1.2, 2, 4])
+    prediction = be.emulate({"x": x}, x, method=be.GaussianProcess(), seed=1).predict({"x": far})
+    assert (np.abs(prediction.mean - far) < 4 * prediction.sd).all()
+
+
+def test_an_input_spread_over_decades_needs_no_stated_law():
+    x, new = 10 ** np.random.default_rng(0).uniform(-4, 2, 40), np.logspace(-3, 1, 9)
+    emulator = be.emulate({"x": x}, np.sin(np.log10(x)), method=be.GaussianProcess(), seed=1)
+    np.testing.assert_allclose(emulator.predict({"x": new}).mean, np.sin(np.log10(new)), atol=0.01)
+
+
 def test_too_many_runs_are_refused_naming_the_remedy():
     with pytest.raises(be.DataError, match=r"5,001 runs.*AdaptiveChaos"):
         fit(be.GaussianProcess(), standard_runs(wavy, 5001, 2))

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -86,6 +88,20 @@ def test_gradient_matches_differences(family, radial, nugget):
     ]
     np.testing.assert_allclose(gradient, np.array(differences) / 2e-5, rtol=1e-5, atol=1e-5)
     assert np.linalg.eigvalsh(hessian).min() > 0
+
+
+@given(seed=seeds)
+def test_doubt_adds_covariance_only_beyond_the_runs(seed):
+    rng = np.random.default_rng(seed)
+    layout, vector = random_layout("matern32", False, rng)
+    plain, far = layout.kernel(vector), points(rng, 9) * [4, 4, 1]
+    far[0, 0], kernel = 6.0, replace(plain, doubt=0.7)
+    np.testing.assert_array_equal(kernel.matrix(far, layout.z), plain.matrix(far, layout.z))
+    np.testing.assert_allclose(
+        kernel.matrix(far, far), kernel.formula(far.T, far.T), rtol=1e-8, atol=1e-10
+    )
+    np.testing.assert_allclose(kernel.matrix(far, far).diagonal(), kernel.diagonal(far), rtol=1e-8)
+    assert kernel.diagonal(far)[0] > plain.diagonal(far)[0]
 
 
 def test_an_inert_input_has_no_effect():

@@ -57,6 +57,16 @@ class Layout:
         """Where the free hyperparameters lie in the vector."""
         return np.flatnonzero(np.append(self.free.ravel(), self.last_prior is not None))
 
+    @property
+    def description(self) -> str:
+        """The kernel and its extensions, in words."""
+        name = f"radial {self.family}" if self.radial else self.family
+        if self.family == "power_exponential":
+            name += f" {self.power:g}"
+        words = {WARP_ALONG: "warps", OFFSET: "offsets", TILT: "tilts", ARCH: "arches"}
+        extras = [word for kind, word in words.items() if self.free[kind].any()]
+        return f"{name} with {', '.join(extras)}" if extras else name
+
     def with_free(self, kinds: tuple[int, ...], inputs: Bools) -> "Layout":
         """This layout with some more rows of the table set free for ``inputs``."""
         free = self.free.copy()

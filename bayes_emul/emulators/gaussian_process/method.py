@@ -13,7 +13,12 @@ from bayes_emul.basis.truncation import TRUNCATIONS
 from bayes_emul.checks import check_choice, check_positive, check_whole
 from bayes_emul.emulators.classical import check_resolved, distinct_runs
 from bayes_emul.emulators.gaussian_process.bayesian import sample_posterior
-from bayes_emul.emulators.gaussian_process.hyperparameters import KINDS, LENGTH, Layout, find_leanings
+from bayes_emul.emulators.gaussian_process.hyperparameters import (
+    KINDS,
+    LENGTH,
+    Layout,
+    find_leanings,
+)
 from bayes_emul.emulators.gaussian_process.likelihood import Data, Fit, blended_leave_one_out
 from bayes_emul.emulators.gaussian_process.search import Search, Shape, contenders, optimism
 from bayes_emul.emulators.gaussian_process.trend import MEANS, choose_trend
@@ -131,7 +136,7 @@ class GaussianProcess:
             else:
                 fitted = self._blend(fits, basis, terms)
         details: dict[str, Any] = {key: values[positions] for key, values in fitted.details.items()}
-        details |= {"kernel": _describe(fits[0].layout), "lengths": fits[0].kernel.lengths * units}
+        details |= {"kernel": fits[0].layout.description, "lengths": fits[0].kernel.lengths * units}
         return replace(fitted, details=details)
 
     def _data(self, runs: Runs, trend: Floats) -> Data:
@@ -197,7 +202,7 @@ class GaussianProcess:
         power = _WIDENING_POWER if self.widen and self.variance is None else 0
         members = tuple(fit.process(basis, terms, optimism(fit) ** power) for fit in fits)
         details = blended_leave_one_out([fit.leave_one_out() for fit in fits], weights)
-        labels = tuple(_describe(fit.layout) for fit in fits)
+        labels = tuple(fit.layout.description for fit in fits)
         return Surrogate(members, weights, labels=labels, details=details)
 
 
@@ -223,12 +228,3 @@ def _covered_range(runs: Runs) -> tuple[Floats, Floats]:
 
 def _distinct_values(z: Floats) -> Ints:
     return 1 + np.sum(np.diff(np.sort(z, axis=0), axis=0) > 1e-9, axis=0)
-
-
-def _describe(layout: Layout) -> str:
-    name = f"radial {layout.family}" if layout.radial else layout.family
-    if layout.family == "power_exponential":
-        name += f" {layout.power:g}"
-    words = ("", "warps", "", "offsets", "tilts", "arches")
-    extras = [word for word, row in zip(words, layout.free, strict=True) if word and row.any()]
-    return f"{name} with {', '.join(extras)}" if extras else name

@@ -28,8 +28,11 @@ _WARP = (WARP_ALONG, WARP_ACROSS)
 _EXTENSIONS = ((OFFSET,), (*_WARP, OFFSET), (*_WARP, OFFSET, TILT))
 # Where a newly freed hyperparameter starts. A warp starts off the identity, which is a saddle.
 _FIRST_VALUES = np.array([0.0, 0.0, 0.15, -1.0, 0.0, 0.0])
+_SMOOTH = ("squared_exponential", "cauchy")
 _RACE_RUNS, _POLISH_RUNS = 200, 1000
 _MOST_EXTENDED = 24
+# Warps to try outright: a logarithm at either end, and stretches of three inner places.
+_BOLD_WARPS = ((-1.2, 0.0), (1.2, 0.0), (0.0, 1.0), (-0.45, 0.9), (0.45, 0.9))
 # An input whose log length carries less information than this has no effect to be seen.
 _UNSEEN = 1.0
 
@@ -91,19 +94,40 @@ class Search:
     def _extensions(self, plain: list[Fit]) -> list[Fit]:
         """Each extension of the leading kernels, then the best extension of every other kernel."""
         separable = [fit for fit in plain if not fit.layout.radial] or plain
-        leaders = separable[: 2 if len(plain[0].data.y) <= 100 else 1]
         fits = []
-        for leader in leaders:
+        for leader in separable[: 2 if len(plain[0].data.y) <= 100 else 1]:
             extensions = _EXTENSIONS[1:] if leader.layout.radial else _EXTENSIONS
-            fits += [self._descend(self._extend(leader, kinds), 10) for kinds in extensions]
-            fits.append(self._descend(self._extend(fits[-1], (ARCH,)), 10))
+            fits += [self._sprint(self._extend(leader, kinds)) for kinds in extensions]
+            fits.append(self._sprint(self._extend(fits[-1], (ARCH,))))
+        # A smooth kernel suffers most from a sharp feature, so it shows best which warp removes it.
+        smooth = [fit for fit in plain if fit.layout.family in _SMOOTH] or plain
+        bold = self._screen_warps(self._extend(smooth[0], _WARP))
+        if bold is not None:
+            for kind in (OFFSET, TILT, ARCH):
+                bold = self._sprint(self._extend(bold, (kind,)))
+                fits.append(bold)
         best = ranked(fits)[0]
-        for fit in (fit for fit in plain if fit not in leaders):
-            shape = (fit.layout.family, fit.layout.radial, fit.layout.power)
+        for shape in self.shapes:
             layout = _reshaped(best.layout, shape)
-            if layout.free[LENGTH + 1 :].any():
-                fits.append(self._descend(_settle(fit.data, best, layout), 8))
+            own = shape == (best.layout.family, best.layout.radial, best.layout.power)
+            if layout.free[LENGTH + 1 :].any() and not own:
+                fits.append(self._sprint(_settle(best.data, best, layout)))
         return fits
+
+    def _screen_warps(self, fit: Fit) -> Fit | None:
+        """The fit with each input's best strong warp, or None if none helps.
+
+        The identity is often a local mode, from which descent never finds a sharp feature.
+        """
+        best = fit
+        for j in np.flatnonzero(fit.layout.free[WARP_ALONG]):
+            base = best.vector
+            for warp in _BOLD_WARPS:
+                vector = base.copy()
+                table(vector)[_WARP, j] = warp
+                trial = condition(fit.data, fit.layout, vector)
+                best = trial if trial is not None and trial.cost < best.cost else best
+        return None if best is fit else best
 
     def _extend(self, fit: Fit, kinds: tuple[int, ...]) -> Fit:
         """Free more kinds of hyperparameter, for the inputs that matter most."""
@@ -156,6 +180,10 @@ class Search:
     def _descend(self, fit: Fit, steps: int) -> Fit:
         return descend(fit, steps, 0.05 + len(fit.data.y) / 1000, self.check_stop)
 
+    def _sprint(self, fit: Fit) -> Fit:
+        """Descend only while the gains are large, which is enough to rank rivals."""
+        return descend(fit, 25, 0.05 + len(fit.data.y) / 100, self.check_stop)
+
     def _order(self, data: Data) -> Ints:
         """The runs in random order, after enough to pin down the trend."""
         order = self.rng.permutation(len(data.y))
@@ -185,8 +213,11 @@ def ranked(fits: list[Fit]) -> list[Fit]:
 
 
 def contenders(fits: list[Fit]) -> tuple[list[Fit], Floats]:
-    """The three best fits, and weights that are softened since none is the true model."""
-    best = ranked(fits)[:3]
+    """The three best kinds of fit, with weights that are softened as none is the true model."""
+    kinds: dict[str, Fit] = {}
+    for fit in ranked(fits):
+        kinds.setdefault(fit.layout.description, fit)
+    best = list(kinds.values())[:3]
     merits = np.array([merit(fit) for fit in best]) if best[1:] else np.zeros(1)
     weights = np.exp((merits - merits[0]) / (2 + len(best[0].data.y) / 25))
     return best, weights / weights.sum()
