@@ -10,8 +10,8 @@ import bayes_emul as be
 from bayes_emul.plots.calibration import plot_parameters
 
 RANGES = {"height": (1.0, 40.0), "gravity": (8.0, 12.0), "drag": (0.01, 0.1)}
-TRUTH = {"gravity": 9.81, "drag": 0.04, "noise_sd": 0.02}
-RUNS, DROPS = 60, 24
+TRUTH = {"gravity": 9.81, "drag": 0.04}
+RUNS, DROPS, TIMING_ERROR = 60, 24, 0.02
 
 
 def fall_time(height: Any, gravity: Any, drag: Any) -> Any:
@@ -28,9 +28,9 @@ def run_demo(figure: Path, seed: int, progress: bool | None, say: Callable[[str]
 
     say(f"[2/3] Calibrating gravity and drag against {DROPS} timed drops")
     heights = np.linspace(2.0, 38.0, DROPS)
-    exact = fall_time(heights, TRUTH["gravity"], TRUTH["drag"])
-    measured = np.random.default_rng(seed).normal(exact, TRUTH["noise_sd"])
-    field = be.Observations({"height": heights}, {"time": measured})
+    exact = fall_time(heights, **TRUTH)
+    measured = np.random.default_rng(seed).normal(exact, TIMING_ERROR)
+    field = be.Observations({"height": heights}, {"time": measured}, sd=TIMING_ERROR)
     model = be.Calibration(emulator, field, parameters=["gravity", "drag"], discrepancy=None)
     posterior = model.sample(seed=seed, progress=progress)
 

@@ -1,10 +1,13 @@
 """What every study shares: its command-line options and its Markdown tables."""
 
 import argparse
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
+
+from bayes_emul import cli
 
 
 def argument_parser(study: str, description: str | None) -> argparse.ArgumentParser:
@@ -28,6 +31,13 @@ def parse_arguments(
     options = parser.parse_args(arguments)
     options.output.mkdir(parents=True, exist_ok=True)
     return options
+
+
+def calibrate_problem(study: str, options: argparse.Namespace, quick_flags: list[str]) -> int:
+    """Copy the study's `problem.toml` beside its tables, and run `bayes-emul calibrate` on it."""
+    problem = shutil.copy(Path(__file__).parent / study / "problem.toml", options.output)
+    command = ["calibrate", str(problem), "-o", str(options.output), f"--seed={options.seed}"]
+    return cli.main([*command, "--force", *(quick_flags if options.quick else [])])
 
 
 def markdown_table(table: pd.DataFrame, digits: int = 3) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import bayes_emul as be
 from bayes_emul.cli import flags
 from bayes_emul.cli import options as o
-from bayes_emul.cli.messages import say
+from bayes_emul.cli.messages import print_summary, say
 from bayes_emul.cli.options import argument, option
 from bayes_emul.cli.running import claim, emit, execution, prepared
 from bayes_emul.errors import DataError
@@ -167,6 +167,6 @@ def _write_results(
     saved, summary, page = (folder / name for name in RESULTS)
     posterior.save(prepared(saved))
     emit(posterior.summary().reset_index(), summary)
-    print(posterior, flush=True)
+    print_summary(posterior)
     be.write_report(posterior, page, appendix=appendix, **how)
     say(f"Wrote {saved}, {summary} and {page}")

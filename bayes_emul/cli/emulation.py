@@ -8,7 +8,7 @@ import typer
 import bayes_emul as be
 from bayes_emul.cli import flags
 from bayes_emul.cli import options as o
-from bayes_emul.cli.messages import say, show_warning
+from bayes_emul.cli.messages import print_summary, say, show_warning
 from bayes_emul.cli.options import argument, option
 from bayes_emul.cli.running import claim, emit, execution, prepared
 from bayes_emul.errors import DataError
@@ -77,7 +77,7 @@ def emulate(
     with execution(scheduler, checkpoint=checkpoint, workers=workers, progress=progress) as how:
         emulator = problem.emulate(experiment, **how)
     emulator.save(prepared(out))
-    print(emulator)
+    print_summary(emulator)
     say(f"Wrote {out}")
 
 
@@ -104,13 +104,12 @@ def predict(
     from bayes_emul.cli import fits
 
     loaded = fits.load_fit(fit, simulator)
+    x = fits.new_inputs(table, loaded, experiment)
     if isinstance(loaded, be.Emulator):
         if kind not in (None, "simulator") or sd is not None:
             raise DataError(f"--kind and --sd are for a posterior, and {fit} holds an emulator.")
-        x = fits.new_inputs(table, loaded.inputs.names, loaded)
         prediction = loaded.predict(x, noise=noise)
     else:
-        x = fits.new_settings(table, loaded, experiment)
         prediction = loaded.predict(x, kind=kind or "reality", experiment=experiment, sd=sd)
     emit(fits.beside_inputs(x, prediction.to_frame(probability)), out)
 

@@ -14,6 +14,7 @@ from bayes_emul.problem.section import Section
 from bayes_emul.problem.simulators import load_function, text_inputs
 from bayes_emul.problem.sources import Source, read_source
 from bayes_emul.storage import load
+from bayes_emul.tables.names import listed
 
 
 def load_fit(path: Path, simulator: str | None) -> Any:
@@ -35,19 +36,22 @@ def _source(files: Sequence[Path]) -> Source:
     return read_source(Section({"files": list(map(str, files))}, Path()), "files")
 
 
-def new_inputs(table: Path | None, names: Sequence[str], simulator: Any) -> pd.DataFrame:
-    """These inputs of `simulator`, from a file."""
+def new_inputs(table: Path | None, fit: Any, experiment: str | None) -> pd.DataFrame | None:
+    """An emulator's inputs or a posterior's design variables, from a file, if there are any."""
+    if isinstance(fit, Emulator):
+        names, optional, text = list(fit.inputs.names), {}, text_inputs(fit)
+    else:
+        observations = pick_experiment(fit.calibration.experiments, experiment).observations
+        names, optional = list(observations.x), observations.uncertain
+        text = [name for name, column in observations.x.items() if column.dtype.kind == "U"]
     if table is None:
-        raise DataError(f"Give a table with the columns {', '.join(names)}.")
-    text = text_inputs(simulator) if isinstance(simulator, Emulator) else ()
-    return _source([table]).select(names, text)
-
-
-def new_settings(table: Path | None, posterior: Any, name: str | None) -> pd.DataFrame | None:
-    """The design variables of a posterior's experiment, if it has any."""
-    experiment = pick_experiment(posterior.calibration.experiments, name)
-    names = experiment.design_variables
-    return new_inputs(table, names, experiment.simulator) if names else None
+        if names:
+            raise DataError(f"Give a table with the columns {listed(names)}.")
+        return None
+    source = _source([table])
+    # An unrecorded variable that the table leaves out is drawn from its prior.
+    names += source.spellings(optional).values()
+    return source.select(names, text) if names else None
 
 
 def test_runs(files: Sequence[Path], emulator: Emulator) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -26,6 +26,12 @@ def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     say(f"warning: {_one_line(str(message))}")
 
 
+def print_summary(fit: Any) -> None:
+    """Print a fit. On a terminal its warnings are already on the screen, so they are left out."""
+    on_screen = sys.stdout.isatty() and sys.stderr.isatty()
+    print(repr(fit).partition("\nWarning: ")[0] if on_screen else repr(fit), flush=True)
+
+
 def describe_failure(error: Exception) -> str:
     """What went wrong, in the command line's terms."""
     if hasattr(error, "format_message"):  # a usage error

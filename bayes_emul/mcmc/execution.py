@@ -99,7 +99,7 @@ class Execution:
         )
         results = []
         with progress_bar(len(items), label, self.progress) as bar, self.pool(len(items)) as pool:
-            calls = [(function, item, nested.child(i)) for i, item in enumerate(items)]
+            calls: list[Any] = [(function, item, nested.child(i)) for i, item in enumerate(items)]
             futures = [pool.submit(run_task, *call) for call in calls] if pool else []
             try:
                 for i, call in enumerate(calls):

@@ -95,7 +95,8 @@ def _describe(simulator: Simulator) -> tuple[list[str] | None, list[str], list[s
     """The simulator's inputs, its outputs, and those inputs that take text."""
     if isinstance(simulator, RunsToEmulate):
         x = simulator.x
-        return list(x), list(simulator.y), [name for name in x if x[name].dtype != float]
+        text = [name for name in x.columns if x[name].dtype != float]
+        return list(x.columns), list(simulator.y.columns), text
     if isinstance(simulator, Emulator):
         space = simulator.inputs
         return list(space.names), list(simulator.outputs.names), text_inputs(simulator)

@@ -126,7 +126,7 @@ def pick_experiment(experiments: Mapping[str, Any], name: str | None) -> Any:
     """The named experiment, or the only one."""
     if name is None and len(experiments) == 1:
         return next(iter(experiments.values()))
-    if name not in experiments:
+    if name is None or name not in experiments:
         raise DataError(f"Name an experiment with --experiment. {suggest(name or '', experiments)}")
     return experiments[name]
 

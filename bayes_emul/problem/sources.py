@@ -1,8 +1,9 @@
 """The tables that a problem names. Several files stand side by side, paired row by row."""
 
+import itertools
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 
 import numpy as np
 import pandas as pd
@@ -44,13 +45,18 @@ class Source:
 
     def expand(self, patterns: Iterable[str]) -> list[str]:
         """The names, with each one that holds a `*` replaced by the columns that it matches."""
-        names = []
-        for pattern in patterns:
-            wild = "*" in pattern and match_name(pattern, self.names) is None
-            escaped = folded(pattern).replace("[", "[[]")
-            matches = [n for n in self.names if fnmatchcase(folded(n), escaped)] if wild else []
-            names += matches or [pattern]
-        return list(dict.fromkeys(names))
+        names = (self._matching(pattern) if "*" in pattern else [pattern] for pattern in patterns)
+        return list(dict.fromkeys(itertools.chain.from_iterable(names)))
+
+    def _matching(self, pattern: str) -> list[str]:
+        """Letter case is overlooked only as a last resort, or `V*` would take `velocity` too."""
+        if match_name(pattern, self.names) is not None:
+            return [pattern]
+        expression = ".*".join(map(re.escape, pattern.split("*")))
+        for flags in (re.NOFLAG, re.IGNORECASE):
+            if matches := [name for name in self.names if re.fullmatch(expression, name, flags)]:
+                return matches
+        return [pattern]
 
     def spellings(self, names: Iterable[str]) -> dict[str, str]:
         """From the file's spelling to the one in `names`, for those names that are columns."""

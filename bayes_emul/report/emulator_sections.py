@@ -58,9 +58,12 @@ def _add_validation(
 
 
 def _add_sensitivity(page: Page, emulator: Emulator, outputs: list[str]) -> None:
+    if not outputs:
+        page.add(SENSITIVITY, Text("No output varies."))
+        return
+    table = emulator.sobol(outputs=outputs[0])
+    page.add(SENSITIVITY, *map(Text, table.attrs["notes"]))
     if len(outputs) == 1:
-        table = emulator.sobol(outputs=outputs[0])
-        page.add(SENSITIVITY, *map(Text, table.attrs["notes"]))
         page.add(SENSITIVITY, Grid.of(table.sort_values("total", ascending=False).round(4)))
     for output in outputs:
         caption = f"Sobol indices of {output}, with 90% intervals."

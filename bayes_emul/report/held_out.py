@@ -26,7 +26,7 @@ class _RecordedValidation(Validation):
         return (
             "Each run is predicted from other runs, in the cross-validation that weighed the "
             "stack's members. Those predictions also set the intervals' width, so for an "
-            "independent check of the 90% intervals use `bayes-emul validate`"
+            "independent check of the 90% intervals run the validate command"
         )
 
     def _design_notes(self) -> list[str]:

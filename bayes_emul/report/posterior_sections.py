@@ -58,7 +58,7 @@ def add_convergence(page: Page, posterior: Posterior) -> None:
     page.add(
         "Convergence",
         Text("R-hat should be at most 1.01, and each effective sample size (ess) at least 400."),
-        Grid.of(table.round({"ess_bulk": 0, "ess_tail": 0})),
+        Grid.of(table.round({"r_hat": 3, "ess_bulk": 0, "ess_tail": 0})),
         _picture(
             "The chains, which should overlap and show no trend.", plots.plot_trace, posterior
         ),

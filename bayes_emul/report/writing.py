@@ -2,13 +2,14 @@
 
 import datetime
 import os
+import warnings
 from collections.abc import Mapping
 from concurrent.futures import Executor
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from bayes_emul.atomic import atomic_file
 from bayes_emul.emulators.emulator import Emulator
-from bayes_emul.errors import DataError
+from bayes_emul.errors import BayesEmulWarning, DataError
 from bayes_emul.report.emulator_sections import add_emulator, describe_emulator
 from bayes_emul.report.page import Grid, Page, Text
 from bayes_emul.storage.versions import software
@@ -34,11 +35,10 @@ def write_report(
     how to run the cross-validation of any emulator whose fit did not make one.
     """
     execution = {"progress": progress, "executor": executor, "workers": workers}
-    page = (
-        _emulator_page(fit, execution)
-        if isinstance(fit, Emulator)
-        else _posterior_page(fit, execution)
-    )
+    make_page = _emulator_page if isinstance(fit, Emulator) else _posterior_page
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", BayesEmulWarning)  # the page itself states them
+        page = make_page(cast(Any, fit), execution)
     written = {"Software": f"This page was written on {datetime.date.today()} by {software()}"}
     for heading, text in {**(appendix or {}), **written}.items():
         page.add(SETTINGS, Text(heading, "heading"), Text(text, "code"))
@@ -93,8 +93,8 @@ def _give_verdict(page: Page, converged: bool) -> None:
             "Do not rely on this fit yet: its chains have not converged.",
         )
     elif count:
-        warnings = "is one warning" if count == 1 else f"are {count} warnings"
+        counted = "is one warning" if count == 1 else f"are {count} warnings"
         page.status = "caution"
-        page.verdict = f"The fit converged, but there {warnings} to read before you use it."
+        page.verdict = f"The fit converged, but there {counted} to read before you use it."
     else:
         page.status, page.verdict = "good", "The fit converged, and no check found a problem."

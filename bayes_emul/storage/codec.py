@@ -123,7 +123,7 @@ class Decoder:
     def _object(self, tag: str, fields: Mapping[str, Any], key: str) -> Any:
         # Fields are set directly, since a constructor takes what users write, not what is kept.
         cls = class_of(tag)
-        instance = object.__new__(cls)
+        instance: Any = object.__new__(cls)
         for name in field_names(cls):
             stored = fields[name]
             if isinstance(stored, dict):

@@ -97,10 +97,10 @@ def _checksum(text: Bytes, arrays: Bytes) -> str:
 
 
 def _legal(data: "xr.Dataset") -> "xr.Dataset":
-    """In netCDF a slash or a lone dot is a path, so ArviZ's copy of the name has a look-alike."""
+    """In netCDF a slash or a lone dot is a path, so ArviZ's copy of such a name is respelled."""
     names = {str(name) for name in (*data.variables, *data.dims)}
     legal = {name: name.replace("/", "\N{DIVISION SLASH}") for name in names}
-    legal |= dict.fromkeys(names & {"", "."}, "․")
+    legal |= dict.fromkeys(names & {"", "."}, "(unnamed)")
     data = data.rename({old: new for old, new in legal.items() if old != new})
     mixed = {name: axis.astype(str) for name, axis in data.coords.items() if axis.dtype == object}
     return data.assign_coords(mixed)

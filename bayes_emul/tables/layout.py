@@ -54,7 +54,7 @@ def _filled(row: Row) -> int:
 
 def _find_header(rows: list[Row]) -> int:
     """The header's position: the last row of words, as wide as the data, above the data."""
-    sample = rows[: max(20, min(SAMPLE_ROWS, 20_000 // len(rows[-1].cells)))]
+    sample = rows[: max(12, min(SAMPLE_ROWS, 20_000 // len(rows[-1].cells)))]
     later = sample[-max(1, len(sample) // 2) :]
     numeric = _numeric_positions(later)
     width = Counter(map(_filled, later)).most_common(1)[0][0]

@@ -65,6 +65,9 @@ class Table:
 
     def _column(self, name: str, as_text: bool) -> Any:
         cells, rows = self.layout.columns[name], self.layout.rows
+        points = (self.decimal or self._usual_mark) == "."
+        if points and not as_text and (plain := values.plain_numbers(cells)) is not None:
+            return plain
         if not as_text and values.holds_numbers(cells):
             mark = self.decimal or values.decimal_mark(cells) or self._usual_mark
             return values.number_column(name, cells, rows, mark, certain=bool(self.decimal))

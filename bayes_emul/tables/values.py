@@ -36,8 +36,6 @@ def number_column(
     name: str, cells: Sequence[Cell], rows: Sequence[int], mark: str, *, certain: bool
 ) -> Floats:
     """The numbers, NaN where missing. Unless `mark` is `certain`, a lone `1,234` is refused."""
-    if mark == "." and (plain := _plain_numbers(cells)) is not None:
-        return plain
     values = [to_number(cell, mark) for cell in cells]
     if None in values:
         wrong = values.index(None)
@@ -52,8 +50,8 @@ def number_column(
     return np.array(values, dtype=float)
 
 
-def _plain_numbers(cells: Sequence[Cell]) -> Floats | None:
-    """The fast path. Python would also read the label `1_2`, as twelve."""
+def plain_numbers(cells: Sequence[Cell]) -> Floats | None:
+    """The fast path, if every cell is a number to Python, which would even read the label `1_2`."""
     try:
         values = np.array(cells, dtype=float)
     except ValueError:

@@ -1,0 +1,1 @@
+"""Resistance spot welds: 35 simulator runs and 120 measurements."""
