@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.optimize
 import scipy.stats
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -52,6 +53,21 @@ def test_posterior_is_the_textbook_student_t_process():
     np.testing.assert_allclose(surrogate.covariance(new), variance * shape, atol=1e-8)
     law = scipy.stats.t(11, mean, np.sqrt(variance * shape.diagonal() * 9 / 11))
     np.testing.assert_allclose(surrogate.mixture(new, False).cdf(law.ppf(0.95)), 0.95, atol=1e-6)
+
+
+def test_without_a_prior_the_fit_maximises_the_marginal_likelihood():
+    runs = standard_runs(wavy, 30, 2, noise=0.1)
+    method = be.GaussianProcess(kernel="squared_exponential", mean="none", prior=False, widen=False)
+    (process,) = fit(method, runs).members
+
+    def deviance(logs):
+        gaps = (runs.z[:, None] - runs.z) / np.exp(logs[:2])
+        matrix = np.exp(-0.5 * (gaps**2).sum(axis=-1)) + np.exp(logs[2]) * np.eye(30)
+        return np.linalg.slogdet(matrix)[1] + 30 * np.log(runs.y @ np.linalg.solve(matrix, runs.y))
+
+    ours = np.log([*process.local.kernel.lengths, process.nugget / process.scale_variance])
+    best = scipy.optimize.minimize(deviance, [0, 0, -4], method="Nelder-Mead")
+    assert deviance(ours) == pytest.approx(best.fun, abs=0.01)
 
 
 def test_leave_one_out_matches_refitting():
@@ -219,6 +235,7 @@ def test_too_many_runs_are_refused_naming_the_remedy():
         ({"kernel": "rbf"}, "squared_exponential"),
         ({"nugget": -1}, "nugget is -1"),
         ({"variance": 1.0}, "fixed nugget"),
+        ({"prior": False}, "named kernel"),
         ({"power": 1.5}, "power_exponential"),
         ({"lengths": [1.0]}, "dict"),
         ({"lengths": {"typo": 1.0}}, "'typo'.*'x1'"),

@@ -37,7 +37,7 @@ class Layout:
     ``lows`` and ``highs`` (d,) bound the region that they cover. An input without a free length
     has the one in ``fixed_lengths``, which is inf if it is inert. ``last_prior`` is the mean and
     sd of the vector's last number, or None if that is fixed. ``leanings`` is the prior mean of
-    each input's first warp coordinate.
+    each input's first warp coordinate. A ``vague`` prior is too wide to matter.
     """
 
     family: str
@@ -51,6 +51,7 @@ class Layout:
     fixed_lengths: Floats
     last_prior: tuple[float, float] | None
     leanings: Floats | float = 0.0
+    vague: bool = False
 
     @cached_property
     def positions(self) -> Ints:
@@ -120,7 +121,8 @@ class Layout:
         kinds = self.positions // self.free.shape[1]
         own = np.append(_OWN_SD, self.last_prior[1] if self.last_prior else 1.0)[kinds]
         shared = np.append(_SHARED_SD, 0.0)[kinds]
-        return np.linalg.inv(np.diag(own**2) + (kinds[:, None] == kinds) * shared**2)
+        covariance = np.diag(own**2) + (kinds[:, None] == kinds) * shared**2
+        return np.linalg.inv(covariance * (1e6 if self.vague else 1.0))
 
     def penalty(self, vector: Floats) -> tuple[float, Floats]:
         """Minus the log prior, up to a constant, and its gradient in the free hyperparameters."""

@@ -72,6 +72,7 @@ class GaussianProcess:
         variance: A fixed variance of the process, in the same units. It needs a positive `nugget`.
         lengths: Fixed correlation lengths by input name, in the inputs' units.
         starts: How many starting points the optimiser follows to the end.
+        prior: False maximises the marginal likelihood alone, for a named, inflexible kernel.
         widen: Whether intervals allow for the hyperparameters having been fitted to the runs.
         bayesian: Sample the hyperparameters instead of optimising them, with `chains` chains of
             `draws` draws, of which `members` evenly spaced ones make the predictions.
@@ -88,6 +89,7 @@ class GaussianProcess:
     variance: float | None = None
     lengths: dict[str, float] | None = None
     starts: int = 2
+    prior: bool = True
     widen: bool = True
     bayesian: bool = False
     chains: int = 4
@@ -112,6 +114,8 @@ class GaussianProcess:
             check_positive("power", self.power)
             if self.power > 2 or self.kernel != "power_exponential":
                 raise DataError('Give a power of at most 2, with kernel="power_exponential".')
+        if not self.prior and (self.kernel == "auto" or self.flexible or self.bayesian):
+            raise DataError("prior=False needs a named kernel, without flexible= or bayesian=.")
         if self.lengths is not None and not isinstance(self.lengths, Mapping):
             raise DataError("lengths= takes a dict from input names to lengths: {'a': 0.2}.")
         for name, length in (self.lengths or {}).items():
@@ -184,7 +188,18 @@ class GaussianProcess:
         lows, highs = _covered_range(runs)
         fixed = lengths / input_units(inputs)
         shape, leanings = self._shapes()[0], find_leanings(runs.z, lows, highs)
-        return Layout(*shape, inputs.categorical, runs.z, lows, highs, free, fixed, prior, leanings)
+        return Layout(
+            *shape,
+            inputs.categorical,
+            runs.z,
+            lows,
+            highs,
+            free,
+            fixed,
+            prior,
+            leanings,
+            not self.prior,
+        )
 
     def _first_vector(self, runs: Runs) -> Floats:
         vector = np.zeros(KINDS * runs.inputs.size + 1)

@@ -149,6 +149,8 @@ class Search:
 
     def _prune(self, fit: Fit) -> Fit:
         """Make inert the inputs that show no effect, if there are runs enough to be sure."""
+        if fit.layout.vague:
+            return fit
         candidates = np.flatnonzero(fit.layout.free[LENGTH])
         visibility = _visibility(fit)[candidates]
         unseen = candidates[np.argsort(visibility)][: int(np.sum(visibility < _UNSEEN))]
@@ -178,7 +180,8 @@ class Search:
         return ranked([fit, self._prune(self._descend(trial, 15))])[0]
 
     def _descend(self, fit: Fit, steps: int) -> Fit:
-        return descend(fit, steps, 0.05 + len(fit.data.y) / 1000, self.check_stop)
+        tolerance = 1e-3 if fit.layout.vague else 0.05 + len(fit.data.y) / 1000
+        return descend(fit, steps, tolerance, self.check_stop)
 
     def _sprint(self, fit: Fit) -> Fit:
         """Descend only while the gains are large, which is enough to rank rivals."""
