@@ -1,5 +1,7 @@
 """Covariance matrices in batches: building them from products, and Gaussian densities."""
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotri, dtrtrs
 
@@ -30,11 +32,8 @@ def add_product(
         between_outputs, outputs = np.ones((1, 1, 1)), (0 * rows.output, 0 * columns.output)
     floats = (between_settings, between_outputs, left, right)
     indices = (rows.setting, columns.setting, *outputs)
-    _add_product(
-        out,
-        *(np.ascontiguousarray(array) for array in floats),
-        *(np.ascontiguousarray(array) for array in indices),
-    )
+    arrays: list[Any] = [np.require(array, requirements="CW") for array in (*floats, *indices)]
+    _add_product(out, *arrays)
 
 
 @vectorised

@@ -68,7 +68,7 @@ class Constraint:
             met = self.formula(columns)
         else:
             met = np.vectorize(self.function, otypes=[bool])(**columns)
-        return np.broadcast_to(met, (count, np.shape(met)[-1] if np.ndim(met) else 1)).all(axis=1)
+        return np.ones(count, dtype=bool) & np.atleast_2d(met).all(axis=1)
 
     def formula(self, values: Mapping[str, Any], xp: Any = np) -> Any:
         """The text, evaluated with the array module `xp`. It is parsed, and never run as code."""

@@ -60,10 +60,10 @@ def design_space(experiment: Experiment) -> InputSpace:
     if isinstance(experiment.simulator, Emulator):
         whole = experiment.simulator.inputs
         kept = [whole.names.index(name) for name in names]
-        arrays = (whole.lows, whole.highs, whole.distinct, whole.declared)
+        arrays: tuple[Any, ...] = (whole.lows, whole.highs, whole.distinct, whole.declared)
         return InputSpace(names, tuple(whole.laws[j] for j in kept), *(a[kept] for a in arrays))
-    laws = [
-        _STANDARD_NORMAL if column.dtype.kind == "f" else Categorical(np.unique(column))
+    laws: list[Distribution] = [
+        _STANDARD_NORMAL if column.dtype.kind == "f" else Categorical(np.unique(column).tolist())
         for column in observations.x.values()
     ]
     laws += [law if law.discrete else _STANDARD_NORMAL for law in observations.uncertain.values()]

@@ -20,6 +20,8 @@ def read_sd(sd: Any, y: Floats, rows: pd.Index, outputs: tuple[str, ...]) -> Flo
         for name in (name for name in outputs if name not in sd):
             raise DataError(f"sd has no entry for output {name!r}. Add one.")
         sd = np.column_stack(np.broadcast_arrays(*(np.ravel(sd[name]) for name in outputs)))
+    elif isinstance(sd, Mapping | pd.Series) and rows.is_unique and set(rows) == set(sd.keys()):
+        sd = [sd[label] for label in rows]
     try:
         values = np.asarray(sd, dtype=float)
     except (TypeError, ValueError):

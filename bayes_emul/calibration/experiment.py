@@ -233,9 +233,9 @@ def _check_values(observations: Observations) -> None:
             "Correct it, or remove the row."
         )
     per_row = {**observations.x, "groups": observations.groups}
-    for name, column in per_row.items():
-        if column is not None and len(column) != len(y):
+    for name, entries in per_row.items():
+        if entries is not None and len(entries) != len(y):
             raise DataError(
-                f"{name!r} has {len(column):,} rows and y has {len(y):,}. "
+                f"{name!r} has {len(entries):,} rows and y has {len(y):,}. "
                 "Give one for each observation."
             )

@@ -125,10 +125,11 @@ def _in_far_tail(law: Distribution, draws: Floats) -> bool:
 
 
 def _alike(posterior: Floats, prior: Floats) -> bool:
-    """Whether two sets of draws have nearly the same distribution function and spread."""
+    """Whether less than a tenth of the probability has moved between the prior's deciles."""
     if len(prior) < 100 or np.ptp(prior) == 0:
         return False
-    ordered, marks = np.sort(prior), np.quantile(prior, np.linspace(0.02, 0.98, 49))
-    gaps = np.mean(posterior[:, None] <= marks, axis=0) - np.mean(prior[:, None] <= marks, axis=0)
-    spreads = [np.searchsorted(ordered, draws).std() for draws in (posterior, prior)]
-    return bool(np.abs(gaps).max() < 0.1 and spreads[0] > 0.88 * spreads[1])
+    marks = np.quantile(prior, np.linspace(0.1, 0.9, 9))
+    shares = [
+        np.bincount(np.searchsorted(marks, d), minlength=10) / len(d) for d in (posterior, prior)
+    ]
+    return bool(np.abs(shares[0] - shares[1]).sum() / 2 < 0.1)

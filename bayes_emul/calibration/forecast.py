@@ -171,7 +171,7 @@ class Forecast:
 
 
 def _check_finite(means: Floats) -> None:
-    failed = ~np.isfinite(means).all(axis=2)
+    failed = ~np.isfinite(means.sum(axis=2))
     if failed.any():
         raise DataError(
             f"The simulator failed at row {failed.any(axis=0).argmax()} of the new inputs, for "

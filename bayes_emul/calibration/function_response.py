@@ -75,7 +75,7 @@ class FunctionResponse:
     def _shaped(self, result: Any, settings: int) -> Floats:
         """The result as (S, K), or as something that broadcasts to it."""
         if isinstance(result, Mapping | pd.DataFrame):
-            names = self.outputs or tuple(result)
+            names: Any = self.outputs or list(result)
             for name in (name for name in names if name not in result):
                 raise DataError(f"The simulator's result has no {name!r}. Add that output.")
             result = np.column_stack(np.broadcast_arrays(*(result[name] for name in names)))

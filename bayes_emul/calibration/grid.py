@@ -35,6 +35,12 @@ class Grid:
     columns: Ints
     basis: Floats
 
+    @classmethod
+    def separate(cls, names: tuple[str, ...], basis: Floats) -> "Grid":
+        """Outputs that each have their own unit."""
+        order = np.arange(len(names))
+        return cls(names, (), np.empty((len(names), 0)), order, order, basis)
+
     @property
     def size(self) -> int:
         """K"""
@@ -66,7 +72,7 @@ def function_grid(observations: Observations) -> Grid:
     """For a function, which gives whatever was measured."""
     count = observations.y.shape[1]
     names = observations.outputs or _default_names(count)
-    grid = Grid(names, (), np.empty((count, 0)), *[np.arange(count)] * 2, np.empty((0, count)))
+    grid = Grid.separate(names, np.empty((0, count)))
     if observations.coordinate:
         return moved_grid(grid, observations.coordinate, None, count)
     lone_row = len(observations) == 1 and not observations.outputs
@@ -92,7 +98,7 @@ def whole_grid(emulator: Emulator) -> Grid:
     """All of an emulator's own outputs."""
     outputs, count = emulator.outputs, emulator.outputs.size
     basis = np.vstack([outputs.centre, outputs.loadings, outputs.truncation])
-    grid = Grid(outputs.names, (), np.empty((count, 0)), *[np.arange(count)] * 2, basis)
+    grid = Grid.separate(outputs.names, basis)
     if outputs.coordinate is not None:
         positions = outputs.coordinate.reshape(count, -1)
         return replace(

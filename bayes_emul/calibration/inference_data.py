@@ -38,7 +38,8 @@ def posterior_groups(posterior: "Posterior") -> dict[str, xr.Dataset]:
     replicates = posterior.replicates or replicate(posterior)
     dims = {u.name: [u.dim] if u.dim else [] for u in model.layout.reported}
     coords: dict[str, Any] = {u.dim: u.labels for u in model.layout.reported if u.dim}
-    observed, predicted, units = {}, {}, {}
+    observed, predicted = {}, {}
+    units: dict[str, str] = {}
     for number, each in enumerate(model.likelihoods):
         table = each.experiment.observations.y
         again = each.field.as_table(replicates[str(number)].reshape(*shape, -1), table.shape)
@@ -51,7 +52,9 @@ def posterior_groups(posterior: "Posterior") -> dict[str, xr.Dataset]:
         units |= _units(each)
     name, axis = _likelihood_labels(model.likelihoods, list(observed), coords)
     scores = recorded["u"].reshape(-1, model.size)
-    statistics = {key: recorded[key] for key in ("acceptance_rate", "n_terms") if key in recorded}
+    statistics: dict[str, Any] = {
+        key: recorded[key] for key in ("acceptance_rate", "n_terms") if key in recorded
+    }
     statistics["lp"] = recorded["log_likelihood"] + log_prior(scores).reshape(shape)
     groups = make_groups(
         {

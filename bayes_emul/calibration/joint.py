@@ -12,6 +12,7 @@ A sweep is a partially collapsed Gibbs step, in three parts.
 import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -68,7 +69,7 @@ def run_joint(
     execution: Execution,
     chains: int,
     draws: int,
-    resume: Chains | None,
+    resume: Chains | None = None,
 ) -> Chains:
     """Run the joint sampler, whose moves on the scores are tuned on the modular posterior."""
     jumps, alone = jump_sampler(model)
@@ -139,7 +140,7 @@ class JointSampler:
         scores = TemperedSampler(self._model_given(self._given_runs(state)), self.tuning)
         record = scores.sweeps(scores.moves.evaluate(state["u"]), 1, rng)
         state["u"] = record["u"]
-        values = self.model.own_values(self._likelihood, self.model.layout.values(state["u"]))
+        values = self.model.own_values(self._likelihood, self.model.values(state["u"]))
         drawn = self._jump(state, values, rng)
         self._update_noise(state, values, drawn["coefficients"][0, : state["size"][0]], rng)
         return record | {
@@ -159,7 +160,7 @@ class JointSampler:
         )
         ridge = np.diag(np.sqrt(variance / state["variances"][: len(terms)]))
         data = np.vstack([self.jumps.basis.columns(self.jumps.z, terms), self.jumps.y]) * weights
-        upper = np.linalg.qr(
+        upper: Any = np.linalg.qr(
             np.vstack([data.T, np.column_stack([ridge, np.zeros(len(terms))])]), "r"
         )
         root = solve_triangular(upper[:-1, :-1], np.eye(len(terms)), check_finite=False)

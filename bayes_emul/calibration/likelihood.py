@@ -215,9 +215,7 @@ class Likelihood:
             return cost + algebra
         if isinstance(self.bias.directions, GradientDirections):
             anchors, rule = len(self.bias.directions.weights), self.bias.directions
-            cost += (
-                anchors * (anchors + cells) / 200 + len(rule.steps) * rule.response.point_cost / 2
-            )
+            cost += anchors / 10 + (len(rule.steps) + 1) * rule.response.mean_cost
         rounds = 6 if isinstance(self.bias.settings, ScaledGPDiscrepancy) else 1
         return cost + rounds * algebra + cells**2 / 200
 

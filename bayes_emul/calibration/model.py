@@ -1,6 +1,8 @@
 """A whole calibration as a target for the tempered sampler."""
 
+import copy
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from bayes_emul.arrays import Bools, Floats
 from bayes_emul.calibration.constraints import Constraint
 from bayes_emul.calibration.experiment import Experiment
 from bayes_emul.calibration.likelihood import Likelihood
+from bayes_emul.calibration.pooling import Pooling
 from bayes_emul.calibration.priors import Population, user_values
 from bayes_emul.calibration.slopes import local_changes
 from bayes_emul.calibration.unknowns import (
@@ -28,12 +31,7 @@ _PRIOR_ROUNDS = 200
 
 
 class Model(Target):
-    """The posterior of matched `experiments`, in the scores of `layout`.
-
-    A population's values take their scores from a fixed reference law, and the ratio of the
-    population's density to it joins the likelihood. Scores measured from the population's mean
-    would instead lie on a thin curved sheet whenever the data are informative.
-    """
+    """The posterior of matched `experiments`, in the scores of `layout`."""
 
     def __init__(
         self,
@@ -43,6 +41,7 @@ class Model(Target):
     ) -> None:
         self.priors, self.constraints = priors, constraints
         self.populations = {name: p for name, p in priors.items() if isinstance(p, Population)}
+        self.poolings = [Pooling(name, each) for name, each in self.populations.items()]
         self.members = {
             name: [key for key, experiment in experiments.items() if name in experiment.parameters]
             for name in self.populations
@@ -67,6 +66,17 @@ class Model(Target):
         )
         self.batch = batch_size(max(each.numbers for each in self.likelihoods))
 
+    def pooled(self, summaries: Mapping[str, Floats]) -> "Model":
+        """The model proper, given a pilot's summary for each population."""
+        other = copy.copy(self)
+        other.poolings = [replace(each, summary=summaries[each.name]) for each in self.poolings]
+        return other
+
+    def values(self, u: Floats) -> Values:
+        """Every unknown's values, from scores (B, size)."""
+        values = self.layout.values(u)
+        return values | {pooling.name: pooling.place(values) for pooling in self.poolings}
+
     def own_values(self, likelihood: Likelihood, values: Values) -> Values:
         """The values as one experiment sees them: its own member of each population."""
         return values | {
@@ -80,7 +90,7 @@ class Model(Target):
         size = self.batch
         with np.errstate(all="ignore"):
             starts = range(0, len(u), size)
-            return np.concatenate([function(self.layout.values(u[s : s + size])) for s in starts])
+            return np.concatenate([function(self.values(u[s : s + size])) for s in starts])
 
     def log_likelihood(self, u: Floats) -> Floats:
         total = self.in_batches(self._log_likelihood, u)
@@ -105,7 +115,7 @@ class Model(Target):
         for start in range(0, len(possible) if self.blocks else 0, size):
             rows = possible[start : start + size]
             with np.errstate(all="ignore"):
-                values, nudged = self.layout.values(u[rows]), self.layout.values(u[rows] + steps)
+                values, nudged = self.values(u[rows]), self.values(u[rows] + steps)
                 for each in self.blocked:
                     for name, rise in local_changes(
                         each, self.own_values(each, values), nudged
@@ -128,18 +138,15 @@ class Model(Target):
         kept: list[Values] = []
         found = 0
         while found < count and len(kept) < _PRIOR_ROUNDS:
-            values = self.layout.values(rng.standard_normal((count, self.size)))
-            for name, population in self.populations.items():
-                mean, sd = (values[f"{name}_{part}"][:, None] for part in ("mean", "sd"))
-                draws = mean + sd * rng.standard_normal(values[name].shape)
-                values[name] = np.exp(np.minimum(draws, 700.0)) if population.log else draws
+            values = self.values(rng.standard_normal((count, self.size)))
+            values |= {each.name: each.from_prior(values, rng) for each in self.poolings}
             allowed = self.allowed(values)
             kept.append(take(values, allowed))
             found += int(allowed.sum())
         return {name: np.concatenate([b[name] for b in kept])[:count] for name in kept[0]}
 
     def describe_failure(self) -> str:
-        values = self.layout.values(np.random.default_rng(0).standard_normal((1000, self.size)))
+        values = self.values(np.random.default_rng(0).standard_normal((1000, self.size)))
         if self.allowed(values).mean() < 0.01:
             return (
                 "Almost no draw from the priors meets the constraints. Check that they can all "
@@ -161,9 +168,7 @@ class Model(Target):
             values = take(values, allowed)
         if allowed.any():
             total[allowed] = sum(each(self.own_values(each, values)) for each in self.likelihoods)
-            for name, population in self.populations.items():
-                mean, sd = values[f"{name}_mean"], values[f"{name}_sd"]
-                total[allowed] += population.log_ratio(values[name], mean, sd)
+            total[allowed] += sum(each.log_ratio(values) for each in self.poolings)
         return total
 
     def _parameter_unknowns(self, experiments: list[str]) -> list[Unknown]:
@@ -172,10 +177,10 @@ class Model(Target):
             if not isinstance(prior, Population):
                 unknowns.append(Unknown(name, "parameter", (prior,)))
                 continue
-            members, transform = self.members[name], "exp" if prior.log else None
+            members = self.members[name]
             dim = qualified("" if members == experiments else name, "experiment")
             unknowns += [
-                Unknown(name, "parameter", (prior.reference,), dim, members, transform=transform),
+                Unknown(name, "parameter", (Named("norm"),), dim, members),
                 Unknown(f"{name}_mean", "population", (prior.mean,)),
                 Unknown(f"{name}_sd", "population", (prior.sd,)),
             ]
@@ -186,7 +191,7 @@ def typical_law(prior: Distribution | Population) -> Distribution:
     """Where a parameter mostly lies, which is all that a simulator needs to know of it."""
     if not isinstance(prior, Population):
         return prior
-    centre, width = prior.reference.loc, prior.reference.scale
+    centre, width = prior.extent
     if prior.log:
         return Named("lognorm", (width,), 0.0, float(np.exp(centre)))
     return Named("norm", (), centre, width)

@@ -51,7 +51,7 @@ class NewPoints:
         if (outside := space.outside(design)).any():
             names = ", ".join(repr(space.names[j]) for j in np.flatnonzero(outside.any(axis=0)))
             warn(
-                f"The new inputs in {describe_rows(frame.index[outside.any(axis=1)])} lie beyond "
+                f"The new inputs in {describe_rows(frame.index[np.flatnonzero(outside.any(axis=1))])} lie beyond "
                 f"the runs, in {names}. Those predictions are extrapolations.",
                 ExtrapolationWarning,
             )

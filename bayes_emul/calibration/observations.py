@@ -162,6 +162,8 @@ def _read_tables(x: Any, y: Any) -> tuple[pd.DataFrame, pd.DataFrame, tuple[str,
         design, table, named = design.drop(columns=list(names)), design[list(names)], True
     else:
         table, named = as_frame(y, "the field data"), has_names(y)
+    if isinstance(y, pd.Series):
+        table = table.set_axis(y.index)
     if table.size == 0:
         raise DataError("There are no field measurements. Give at least one.")
     check_limit(len(table), MAX_OBSERVATIONS, "observations", "Average those at one setting.")
@@ -188,8 +190,11 @@ def _design_column(column: pd.Series) -> np.ndarray:
     """Floats, or labels in an array that can be saved."""
     if is_text(column) and column.notna().all():
         return _plain(pd.Index(column.astype(object)).infer_objects())
-    values = column.isna().map({True: np.nan, False: 0.0}) if is_text(column) else column
-    values = numbers(values, "the field inputs")
+    values = (
+        np.where(column.isna(), np.nan, 0.0)
+        if is_text(column)
+        else numbers(column, "the field inputs")
+    )
     if (missing := ~np.isfinite(values)).any():
         raise DataError(
             f"Column {column.name!r} of the field inputs is missing or not finite in "

@@ -91,7 +91,7 @@ def quadrature(experiment: Experiment, space: InputSpace, design: Floats) -> tup
         else:
             nodes[:, j] = Named("uniform", (), seen[0], np.ptp(seen)).ppf(quantiles[:, j])
     distinct, position = np.unique(nodes, axis=0, return_inverse=True)
-    return distinct, np.bincount(position.ravel(), weights)
+    return distinct, np.bincount(position.ravel(), weights).astype(float)
 
 
 def _unit_rule(size: int) -> tuple[Floats, Floats]:

@@ -19,7 +19,7 @@ from bayes_emul.calibration.forecast import Forecast
 from bayes_emul.calibration.likelihood import Likelihood
 from bayes_emul.calibration.new_points import NewPoints
 from bayes_emul.calibration.sampling import Run, continue_run, convergence, start_run
-from bayes_emul.calibration.unknowns import Values
+from bayes_emul.calibration.unknowns import Values, count_of
 from bayes_emul.columns import suggest
 from bayes_emul.emulators.prediction import Prediction
 from bayes_emul.errors import DataError, warn
@@ -64,9 +64,8 @@ class Posterior:
     @cached_property
     def values(self) -> Values:
         """Every unknown, hidden and fixed ones too, with the chains end to end."""
-        u = self.run.chains.draws["u"]
-        scores = u.reshape(-1, u.shape[2])
-        return self.calibration.model.layout.values(scores) | {DRAW: np.arange(float(len(scores)))}
+        values = self.run.values(self.calibration.model)
+        return values | {DRAW: np.arange(float(count_of(values)))}
 
     @cached_property
     def likelihoods(self) -> list[Likelihood]:
@@ -190,7 +189,7 @@ def draw_posterior(
 def _assemble(calibration: Calibration, run: Run, execution: Execution) -> Posterior:
     from bayes_emul.calibration.inference_data import replicate
 
-    model, seed = calibration.model, int(np.ravel(execution.seed.entropy)[0])
+    model, seed = calibration.model, int(np.asarray(execution.seed.entropy).flat[0])
     prior = model.prior_values(_PRIOR_DRAWS, execution.child(2).rng())
     shown = {unknown.name: read_only(prior[unknown.name]) for unknown in model.layout.reported}
     posterior = Posterior(calibration, run, seed, shown)

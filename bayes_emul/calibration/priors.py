@@ -38,20 +38,11 @@ class Population:
         centre = fixed_at(mean) if is_number(mean) else as_prior(mean, "the population's mean")
         assign(self, mean=centre, sd=positive_law(sd, "the population's sd"), log=bool(log))
 
-    @functools.cached_property
-    def reference(self) -> Named:
-        """A law for one experiment's value (or its log), with tails heavier than the true ones."""
+    @property
+    def extent(self) -> tuple[float, float]:
+        """The rough centre and spread of one experiment's value (or its log) under the prior."""
         low, middle, high = self.mean.ppf([0.16, 0.5, 0.84])
-        width = np.hypot((high - low) / 2, self.sd.ppf(0.6))
-        return Named("t", (3.0,), float(middle), float(width))
-
-    def log_ratio(self, values: Floats, mean: Floats, sd: Floats) -> Floats:
-        """The population's log density over the reference's, summed over `values` (B, E)."""
-        reference = self.reference
-        own = np.log(values) if self.log else values
-        population = -0.5 * ((own - mean[:, None]) / sd[:, None]) ** 2 - np.log(sd)[:, None]
-        falls = 2.0 * np.log1p(((own - reference.loc) / reference.scale) ** 2 / 3.0)
-        return np.sum(population + falls, axis=1)
+        return float(middle), float(np.hypot((high - low) / 2, self.sd.ppf(0.7)))
 
     def describe(self) -> str:
         """A short statement, for summaries."""

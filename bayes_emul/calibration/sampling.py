@@ -1,7 +1,7 @@
 """Runs a calibration's chains, for as long as they need."""
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -26,59 +26,72 @@ _JOINT_SWEEP_COST = 8000.0
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """Chains whose draws hold the scores `u`, and the tuning with which they were made."""
+    """Chains whose draws hold the scores `u`, and what warm-up settled for them.
+
+    `summaries` holds the pilot's result for each population, on which the scores' meaning rests.
+    """
 
     tuning: Tuning
     chains: Chains
+    summaries: dict[str, Floats] = field(default_factory=dict)
 
     @property
     def draws(self) -> int:
         """How many each chain has."""
         return self.chains.draws["u"].shape[1]
 
+    def values(self, model: Model) -> Values:
+        """Every unknown, with the chains end to end."""
+        return model.pooled(self.summaries).values(self.chains.draws["u"].reshape(-1, model.size))
+
 
 def start_run(
     calibration: "Calibration", execution: Execution, chains: int, draws: int | None
 ) -> Run:
     """Warm up and sample. Without `draws`, go on until the chains converge or patience ends."""
-    tuning = warm_up(calibration.model, execution).tuning
-    if calibration.coupling == "joint":
-        tuning = replace(tuning, sweep_cost=tuning.sweep_cost + _JOINT_SWEEP_COST)
-    first = draws or (
-        1000 if tuning.sweep_cost < 3000 else 500 if tuning.sweep_cost < 20_000 else 250
-    )
-    run = Run(tuning, _advance(calibration, tuning, execution, chains, first, None))
-    most = np.clip(_PATIENCE / (chains * tuning.sweep_cost), 4 * first, _MOST_DRAWS)
-    while draws is None and run.draws < most:
-        if not convergence_notes(convergence(calibration.model, run), ""):
-            break
+    model, summaries = calibration.model, {}
+    if model.poolings:
+        pilot = model.values(warm_up(model, execution.child(3)).tuning.starts)
+        summaries = {each.name: each.summarise(pilot) for each in model.poolings}
+    tuning = warm_up(model.pooled(summaries), execution).tuning
+    cost = tuning.sweep_cost + _JOINT_SWEEP_COST * (calibration.coupling == "joint")
+    first = draws or (1000 if cost < 3000 else 500 if cost < 20_000 else 250)
+    made = _advance(calibration, tuning, summaries, execution, chains=chains, draws=first)
+    run, most = Run(tuning, made, summaries), _most_draws(first, chains * cost)
+    while draws is None and run.draws < most and convergence_notes(convergence(model, run), ""):
         longer = SWEEPS_PER_BATCH * int(np.ceil(min(1.5 * run.draws, most) / SWEEPS_PER_BATCH))
         run = continue_run(calibration, run, execution, longer)
     return run
 
 
+def _most_draws(first: int, cost: float) -> float:
+    return min(max(_PATIENCE / cost, 8 * first), _MOST_DRAWS)
+
+
 def continue_run(calibration: "Calibration", run: Run, execution: Execution, draws: int) -> Run:
     """The same chains, with `draws` in each."""
-    chains = _advance(calibration, run.tuning, execution, len(run.chains.ends), draws, run.chains)
-    return replace(run, chains=chains)
+    lengths = {"chains": len(run.chains.ends), "draws": draws, "resume": run.chains}
+    return replace(
+        run, chains=_advance(calibration, run.tuning, run.summaries, execution, **lengths)
+    )
 
 
 def _advance(
     calibration: "Calibration",
     tuning: Tuning,
+    summaries: dict[str, Floats],
     execution: Execution,
-    chains: int,
-    draws: int,
-    resume: Chains | None,
+    **lengths: Any,
 ) -> Chains:
+    model = calibration.model.pooled(summaries)
     if calibration.calls_functions and execution.workers is None:
         # The user's code may not be safe on threads, and would hold the interpreter anyway.
         execution = replace(execution, workers=1)
     if calibration.coupling == "joint":
         from bayes_emul.calibration.joint import run_joint
 
-        return run_joint(calibration.model, tuning, execution, chains, draws, resume)
-    return TemperedSampler(calibration.model, tuning).run(execution, chains, draws, resume=resume)
+        return run_joint(model, tuning, execution, **lengths)
+    return TemperedSampler(model, tuning).run(execution, **lengths)
 
 
 def elements(model: Model, values: Values, roles: tuple[str, ...] = ()) -> dict[str, Floats]:
@@ -97,8 +110,7 @@ def elements(model: Model, values: Values, roles: tuple[str, ...] = ()) -> dict[
 
 def convergence(model: Model, run: Run) -> pd.DataFrame:
     """r_hat, ess_bulk and ess_tail, a row per element."""
-    u = run.chains.draws["u"]
-    flat = elements(model, model.layout.values(u.reshape(-1, u.shape[2])))
-    draws = np.column_stack(list(flat.values())).reshape(*u.shape[:2], -1)
+    flat = elements(model, run.values(model))
+    draws = np.column_stack(list(flat.values())).reshape(-1, run.draws, len(flat))
     figures = {"r_hat": rhat(draws), "ess_bulk": ess_bulk(draws), "ess_tail": ess_tail(draws)}
     return pd.DataFrame(figures, index=list(flat))

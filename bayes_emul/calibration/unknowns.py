@@ -25,7 +25,7 @@ class Unknown:
     Attributes:
         role: "parameter", "population", "scale" (of noise or discrepancy), "input" or "weight".
         laws: The prior of the draw: one for all elements, or one each.
-        transform: "sqrt" or "exp", applied to the draw.
+        transform: "sqrt" if the law is that of a variance.
         owners: For an unknown of single observations, each element's block.
     """
 

@@ -1,6 +1,6 @@
 """Any fitted emulator as differentiable PyTensor expressions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -77,7 +77,9 @@ class SymbolicPoints:
             else space.standardise_column(j, np.ravel(column))
             for j, (column, symbolic) in enumerate(zip(coded, self.symbolic, strict=True))
         ]
-        vectors = [column for column in z if isinstance(column, Variable) and column.ndim]
+        vectors: list[Tensor] = [
+            column for column in z if not isinstance(column, np.ndarray) and column.ndim
+        ]
         size = count or max(
             (len(column) for column in z if isinstance(column, np.ndarray)), default=1
         )
@@ -117,7 +119,7 @@ def among(matrix: Any, rows: Any, columns: Any = None) -> Tensor:
     return pt.as_tensor(matrix)[rows][:, rows if columns is None else columns]
 
 
-def squared_gaps(a: Sequence[Any], b: Sequence[Any], categorical: Sequence[bool]) -> list[Tensor]:
+def squared_gaps(a: Iterable[Any], b: Iterable[Any], categorical: Iterable[Any]) -> list[Tensor]:
     """A matrix for each pair of columns. Any two levels of a category are 1 apart."""
     squares = [(left[:, None] - right[None, :]) ** 2 for left, right in zip(a, b, strict=True)]
     return [pt.minimum(s, 1.0) if flag else s for s, flag in zip(squares, categorical, strict=True)]
@@ -185,16 +187,23 @@ def _ensemble(ensemble: Any, points: SymbolicPoints) -> tuple[Tensor, Tensor]:
 def _columns(basis: Basis, terms: Terms | Ints, z: list[Tensor]) -> Tensor:
     """The terms' values (K, n), by each input's recurrence."""
     product = pt.ones((len(terms), z[0].shape[0]), dtype="float64")
-    for j in np.flatnonzero(terms.any(axis=0)):
+    for j in np.flatnonzero(terms.any(axis=0)).tolist():
         if basis.categorical[j]:
             table = pt.as_tensor(basis.contrasts[j])[:, pt.round(z[j]).astype("int64")]
         else:
-            values = [pt.zeros_like(z[j]), pt.ones_like(z[j])]
-            for p in range(int(terms[:, j].max())):
-                earlier = basis.scales[j, p - 1] * values[-2]
-                values.append(
-                    ((z[j] - basis.shifts[j, p]) * values[-1] - earlier) / basis.scales[j, p]
-                )
-            table = pt.stack(values[1:])
+            highest = int(terms[:, j].max())
+            values = _polynomials(basis, j, z[j], min(highest, int(basis.free_degrees[j])))
+            if len(values) <= highest:
+                held = pt.clip(z[j], *basis.bounds[:, j])
+                values += _polynomials(basis, j, held, highest)[len(values) :]
+            table = pt.stack(values)
         product *= table[terms[:, j].astype(np.int64)]
     return product
+
+
+def _polynomials(basis: Basis, j: int, z: Tensor, degree: int) -> list[Tensor]:
+    values = [pt.zeros_like(z), pt.ones_like(z)]
+    for p in range(degree):
+        earlier = basis.scales[j, p - 1] * values[-2]
+        values.append(((z - basis.shifts[j, p]) * values[-1] - earlier) / basis.scales[j, p])
+    return values[1:]

@@ -18,8 +18,11 @@ from bayes_emul.mcmc.schedule import FIRST_STEPS, allocate, escape_rate, plan_sw
 from bayes_emul.mcmc.target import Target
 
 SWEEPS_PER_BATCH = 50
+PASS_COST = 20_000.0
+"""Rough microseconds for one pass over the population, which is larger when it is cheaper."""
 
 _SURVIVING_SHARE = 0.45
+_MOST_WALKERS = 1200
 _MOST_STAGES = 400
 _PRIOR_BATCHES = 40
 _MOST_REMEMBERED = 4000
@@ -69,7 +72,7 @@ class _Population:
     def __init__(self, target: Target, rng: np.random.Generator) -> None:
         self.target, self.rng = target, rng
         least = 16 * target.shared + 32 if target.point_cost > 5000 else 30 * target.shared + 100
-        self.half = int(max(min(30_000 / target.point_cost, 1500), least)) // 2
+        self.half = int(max(min(PASS_COST / target.point_cost, _MOST_WALKERS), least)) // 2
         self.walkers = _draw_possible(target, 2 * self.half, rng)
         self.power, self.steps, self.jump_rate = 0.0, FIRST_STEPS, 0.0
         self.memory: list[list[Floats]] = [[], []]
@@ -92,7 +95,8 @@ class _Population:
 
     def stir(self) -> None:
         """Move every walker until it has mostly forgotten where it was."""
-        sides, repeats = [], {}
+        sides: list[Walkers] = []
+        repeats: dict[str, float] = {}
         for side in (0, 1):
             moves = Moves(self.target, self._fit(self.memory[1 - side]), self.steps, self.power)
             walkers, self.jump_rate = moves.jump(self._side(side), self.rng)

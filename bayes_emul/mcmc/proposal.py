@@ -11,8 +11,9 @@ from bayes_emul.arrays import Floats, Ints
 _MOST_COMPONENTS = 16
 _MOST_SCORES_FOR_A_MIXTURE = 40
 _ITERATIONS = 10
-_GUARD_WEIGHTS = (0.05, 0.005)
-"""The shares of a wide component over all the draws, and of one over the prior."""
+_GUARDS = 3
+_GUARD_WEIGHTS = (0.06, 0.03, 0.01)
+"""The shares of a wide and a wider component over all the draws, and of one over the prior."""
 _GUARD_DOF = 3.0
 
 
@@ -20,7 +21,7 @@ _GUARD_DOF = 3.0
 class Proposal:
     """Components with `weights` (K,), `centres` (K, D), lower `roots` (K, D, D) and `dof` (K,).
 
-    The last two are guards, whose heavy tails keep the ratio of posterior to proposal bounded.
+    The last three are guards, whose heavy tails keep the ratio of posterior to proposal bounded.
     """
 
     weights: Floats
@@ -30,7 +31,7 @@ class Proposal:
 
     @cached_property
     def _inverse_roots(self) -> Floats:
-        return np.linalg.inv(self.roots)
+        return np.asarray(np.linalg.inv(self.roots), dtype=float)
 
     @cached_property
     def _log_constants(self) -> Floats:
@@ -42,8 +43,9 @@ class Proposal:
     @cached_property
     def local_root(self) -> Floats:
         """A root (D, D) of the covariance within a component, averaged over the fitted ones."""
-        shares = self.weights[:-2] / self.weights[:-2].sum()
-        return _root(np.einsum("k,kij->ij", shares, self.roots[:-2] @ self.roots[:-2].mT))
+        shares = self.weights[:-_GUARDS] / self.weights[:-_GUARDS].sum()
+        roots = self.roots[:-_GUARDS]
+        return _root(np.einsum("k,kij->ij", shares, roots @ roots.mT))
 
     @cached_property
     def local_precision(self) -> Floats:
@@ -101,9 +103,9 @@ def fit_proposal(draws: Floats, blocks: tuple[Ints, ...], rng: np.random.Generat
             shares = _responsibilities(points, weights, centres, roots)
     return Proposal(
         np.concatenate([weights * (1 - sum(_GUARD_WEIGHTS)), _GUARD_WEIGHTS]),
-        np.vstack([centres, centre, np.zeros(size)]),
-        np.concatenate([roots, 1.3 * root, np.eye(size)[None]]),
-        np.concatenate([np.full(len(weights), 6.0 + size), [_GUARD_DOF, _GUARD_DOF + size]]),
+        np.vstack([centres, centre, centre, np.zeros(size)]),
+        np.concatenate([roots, 1.1 * root, 2.2 * root, np.eye(size)[None]]),
+        np.concatenate([np.full(len(weights), 6.0 + size), _GUARD_DOF + np.array([0, 0, size])]),
     )
 
 
@@ -157,7 +159,8 @@ def _responsibilities(points: Floats, weights: Floats, centres: Floats, roots: F
 
 def _root(covariance: Floats) -> Floats:
     identity = np.eye(covariance.shape[-1])
-    return np.linalg.cholesky(covariance * (1 + 1e-11 * identity) + 1e-28 * identity)
+    definite = covariance * (1 + 1e-11 * identity) + 1e-28 * identity
+    return np.asarray(np.linalg.cholesky(definite), dtype=float)
 
 
 def _log_volumes(roots: Floats) -> Floats:

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from bayes_emul.arrays import Floats
 from bayes_emul.calibration.sampling import elements
 from bayes_emul.calibration.summaries import note_on
-from bayes_emul.distributions import Categorical
+from bayes_emul.distributions import Categorical, Distribution
 from bayes_emul.plots.calibration_fit import plot_discrepancy, plot_fit
 from bayes_emul.plots.canvas import BLUE, GREY, ORANGE, panels, plain
 
@@ -38,7 +38,9 @@ def plot_parameters(posterior: "Posterior") -> Figure:
     figure, axes = panels(len(draws), size=(3.6, 2.8) if len(draws) > 1 else (5.0, 3.4))
     for panel, (name, values) in zip(axes, draws.items(), strict=True):
         edges = _edges(posterior, name, values, prior[name])
-        panel.stairs(_density(prior[name], edges), edges, color=GREY, label="prior")
+        panel.stairs(
+            _prior_density(posterior, name, prior[name], edges), edges, color=GREY, label="prior"
+        )
         panel.stairs(
             _density(values, edges), edges, fill=True, color=BLUE, alpha=0.7, label="posterior"
         )
@@ -60,7 +62,8 @@ def plot_pairs(posterior: "Posterior") -> Figure:
     """Draws of each pair of parameters; of many, those that are most correlated with another."""
     draws = _parameters(posterior)
     if len(draws) == 1:
-        draws = _parameters(posterior, ("parameter", "scale"))
+        scales = _parameters(posterior, ("scale",))
+        draws |= {name: values for name, values in scales.items() if "_length" not in name}
     names = list(draws)
     if len(names) > _MOST_PAIRED:
         with np.errstate(all="ignore"):
@@ -76,17 +79,19 @@ def plot_pairs(posterior: "Posterior") -> Figure:
             continue
         across, up = draws[names[column]], draws[names[row]]
         if row == column:
-            panel.hist(across, _edges(posterior, names[row], across), color=BLUE, alpha=0.7)
+            panel.hist(
+                across, _edges(posterior, names[row], across).tolist(), color=BLUE, alpha=0.7
+            )
             panel.set_title(note_on(posterior, names[row]), color=ORANGE, fontsize="small")
         else:
             panel.plot(across[shown], up[shown], ".", color=BLUE, ms=2, alpha=0.25, rasterized=True)
-            panel.set_ylim(_edges(posterior, names[row], up)[[0, -1]])
-        panel.set_xlim(_edges(posterior, names[column], across)[[0, -1]])
+            panel.set_ylim(*_edges(posterior, names[row], up)[[0, -1]])
+        panel.set_xlim(*_edges(posterior, names[column], across)[[0, -1]])
         panel.locator_params(nbins=3)
         left, bottom = column == 0 and row > 0, row == count - 1
         panel.tick_params(labelbottom=bottom, labelleft=left, left=row > column, labelsize="small")
-        panel.set_xlabel(plain(names[column]) if bottom else "", fontsize="small")
-        panel.set_ylabel(plain(names[row]) if left else "", fontsize="small")
+        panel.set_xlabel(_wrapped(names[column]) if bottom else "", fontsize="small")
+        panel.set_ylabel(_wrapped(names[row]) if left else "", fontsize="small")
     return figure
 
 
@@ -98,7 +103,7 @@ def plot_trace(posterior: "Posterior") -> Figure:
     for panel, (name, values) in zip(axes, draws.items(), strict=True):
         chains = values.reshape(-1, posterior.run.draws)[:, ::step]
         panel.plot(step * np.arange(chains.shape[1]), chains.T, lw=0.5, alpha=0.6, rasterized=True)
-        rhat, effective = posterior.convergence.loc[name, ["r_hat", "ess_bulk"]]
+        rhat, effective = (posterior.convergence[column][name] for column in ("r_hat", "ess_bulk"))
         colour = ORANGE if rhat > 1.01 or effective < 400 else "black"
         title = f"{plain(name)}\nR-hat {rhat:.3f}, {effective:.0f} effective draws"
         panel.set_title(title, color=colour, fontsize="small")
@@ -154,6 +159,18 @@ def _edges(posterior: "Posterior", name: str, draws: Floats, prior: Floats | Non
 
 def _density(draws: Floats, edges: Floats) -> Floats:
     return np.histogram(draws, edges)[0] / (len(draws) * np.diff(edges))
+
+
+def _prior_density(posterior: "Posterior", name: str, draws: Floats, edges: Floats) -> Floats:
+    """Exact, unless a constraint or a population shapes the prior."""
+    law = posterior.calibration.parameters.get(name)
+    if isinstance(law, Distribution) and not posterior.calibration.constraints:
+        return np.diff(law.cdf(edges)) / np.diff(edges)
+    return _density(draws, edges)
+
+
+def _wrapped(name: str) -> str:
+    return plain(name.replace("[", "\n[") if len(name) > 16 else name)
 
 
 def _tick(panel: Axes, posterior: "Posterior", name: str) -> None:

@@ -11,7 +11,7 @@ from bayes_emul.calibration.forecast import Forecast
 from bayes_emul.calibration.likelihood import Likelihood
 from bayes_emul.calibration.new_points import NewPoints
 from bayes_emul.calibration.unknowns import thinned
-from bayes_emul.distributions import Categorical
+from bayes_emul.distributions import Categorical, Distribution
 from bayes_emul.errors import DataError
 from bayes_emul.plots.canvas import BLUE, GREY, ORANGE, panels, plain
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _MOST_PANELS = 12
 _MOST_ROWS = 300
+_MOST_TICKS = 14
 _LINE_POINTS = 60
 _STYLES = {
     "simulator": (GREY, "calibrated simulator"),
@@ -40,7 +41,7 @@ class _View(NamedTuple):
     columns: np.ndarray
     measured_at: Floats
     joined: bool
-    levels: tuple[object, ...] = ()
+    ticks: tuple[str, ...] = ()
 
 
 def plot_fit(posterior: "Posterior", experiment: str | None = None) -> Figure:
@@ -78,8 +79,8 @@ def _plot(posterior: "Posterior", likelihood: Likelihood, kinds: tuple[str, ...]
             _draw_data(panel, view, posterior, likelihood)
         panel.set(xlabel=plain(view.axis), ylabel=_quantity(likelihood, view, kinds))
         panel.set_title(plain(view.title), fontsize="medium")
-        if view.levels:
-            panel.set_xticks(range(len(view.levels)), [plain(level) for level in view.levels])
+        if view.ticks:
+            panel.set_xticks(view.predicted_at, map(plain, view.ticks), fontsize="small")
     handles = {
         label: handle
         for p in axes
@@ -104,46 +105,38 @@ def _plot(posterior: "Posterior", likelihood: Likelihood, kinds: tuple[str, ...]
 
 def _views(posterior: "Posterior", likelihood: Likelihood) -> tuple[Floats, list[_View]]:
     """The settings at which to predict, and the panels. Uncertain inputs are at their medians."""
-    grid, space, field = likelihood.grid, likelihood.space, likelihood.field
-    settings = np.quantile(
-        likelihood.points(thinned(posterior.values, 200)).design, 0.5, axis=0, method="nearest"
-    )
-    rows = np.unique(np.linspace(0, len(likelihood.design) - 1, _MOST_ROWS).astype(int))
+    grid, space = likelihood.grid, likelihood.space
+    drawn = likelihood.points(thinned(posterior.values, 200)).design
+    settings = np.quantile(drawn, 0.5, axis=0, method="nearest")
     if grid.axes:
         return settings[:_MOST_PANELS], _curve_views(likelihood, settings[:_MOST_PANELS])
-    shown, place = np.unique(field.setting_of_row[rows], return_inverse=True)
+    rows = np.unique(np.linspace(0, len(likelihood.design) - 1, _MOST_ROWS).astype(int))
+    shown, place = np.unique(likelihood.field.setting_of_row[rows], return_inverse=True)
     design = settings[shown]
     varying = np.flatnonzero(np.ptp(design, axis=0) > 0)
-    axes = [(space.names[j], design[:, j], getattr(space.laws[j], "levels", ())) for j in varying]
-    measured = {name: at[place] for name, at, _ in axes}
     joined = len(varying) == 1 and not space.laws[varying[0]].discrete
+    axis = ", ".join(space.names[j] for j in varying)
+    ticks: tuple[str, ...] = ()
     if joined:
-        line = np.linspace(axes[0][1].min(), axes[0][1].max(), _LINE_POINTS)
+        along = design[:, varying[0]]
+        at, measured = np.linspace(along.min(), along.max(), _LINE_POINTS), along[place]
         design = np.repeat(design[:1], _LINE_POINTS, axis=0)
-        design[:, varying[0]], axes = line, [(axes[0][0], line, ())]
-    elif len(varying) != 1:
-        # Against one variable among several, the other variables would only look like scatter.
-        axes, measured = (
-            [("setting", shown.astype(float), ())],
-            {"setting": shown[place].astype(float)},
-        )
-        axes = axes if len(shown) > 1 else [("", np.zeros(1), ("",))]
-        measured[""] = measured["setting"]
-    name, at, levels = axes[0]
+        design[:, varying[0]] = at
+    else:
+        # Against one variable among several, the others would only look like scatter.
+        at, measured = shown.astype(float), shown[place].astype(float)
+        if len(shown) <= _MOST_TICKS and len(varying) <= 4:
+            ticks = tuple("\n".join(_stated(space.laws[j], s[j]) for j in varying) for s in design)
+        else:
+            axis = "distinct settings, in the order of the field data"
     return design, [
-        _View(
-            "",
-            name,
-            (slice(None), k),
-            at,
-            rows,
-            np.full(len(rows), k),
-            measured[name],
-            joined,
-            levels,
-        )
+        _View("", axis, (slice(None), k), at, rows, np.full(len(rows), k), measured, joined, ticks)
         for k in range(min(grid.size, _MOST_PANELS))
     ]
+
+
+def _stated(law: Distribution, value: float) -> str:
+    return str(law.levels[int(value)]) if isinstance(law, Categorical) else f"{value:.4g}"
 
 
 def _curve_views(likelihood: Likelihood, settings: Floats) -> list[_View]:
@@ -153,7 +146,7 @@ def _curve_views(likelihood: Likelihood, settings: Floats) -> list[_View]:
     for number, setting in enumerate(settings):
         own = np.flatnonzero(likelihood.field.setting_of_row == number)[:20]
         stated = (
-            f"{name} = {law.levels[int(value)] if isinstance(law, Categorical) else f'{value:.4g}'}"
+            f"{name} = {_stated(law, value)}"
             for name, law, value in zip(space.names[:3], space.laws, setting, strict=False)
         )
         title = ", ".join(stated)

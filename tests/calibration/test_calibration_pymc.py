@@ -1,0 +1,195 @@
+"""Calibration beside PyMC and ArviZ."""
+
+import numpy as np
+import pytest
+from calibration_helpers import (
+    GRID,
+    UNIT,
+    assert_moments,
+    assert_same_mean,
+    curve,
+    decay,
+    line,
+    line_data,
+)
+from dense_reference import emulator_law
+from scipy import stats
+
+import bayes_emul as be
+
+pytestmark = [pytest.mark.interop, pytest.mark.usefixtures("brief_warm_up")]
+X = np.array([0.2, 0.2, 0.55, 0.9])
+INTERPRETED = "FAST_COMPILE"
+
+
+def nuts(model, **settings):
+    import pymc as pm
+
+    settings = {"draws": 1000, "tune": 500, "chains": 2, "cores": 1, "random_seed": 1} | settings
+    return pm.sample(model=model, nuts_sampler="pymc", progressbar=False, **settings).posterior
+
+
+@pytest.mark.parametrize("name", ["stack", "probabilistic", "noisy", "curve"])
+@pytest.mark.parametrize("moving_design", [False, True])
+def test_the_expression_has_the_emulators_moments_and_their_gradient(
+    emulators, name, moving_design
+):
+    import pytensor
+    import pytensor.tensor as pt
+
+    a, x = pt.dscalar(), pt.dvector()
+    mean, covariance = emulators[name].to_pytensor(
+        {"x": x if moving_design else X, "a": a, "b": 0.6}
+    )
+    slope = pt.grad(mean.sum() + 100 * covariance.sum(), a)
+    evaluate = pytensor.function(
+        [a, x], [mean, covariance, slope], INTERPRETED, on_unused_input="ignore"
+    )
+    for value in (0.3, 1.2):
+        found, expected = evaluate(value, X), emulator_law(emulators[name], X, value, 0.6)
+        np.testing.assert_allclose(found[0].ravel(), expected[0], rtol=1e-6, atol=1e-9)
+        np.testing.assert_allclose(found[1], expected[1], atol=1e-3 * expected[1].max())
+        ends = [evaluate(value + step, X) for step in (-1e-4, 1e-4)]
+        rise = np.diff([end[0].sum() + 100 * end[1].sum() for end in ends])[0]
+        assert found[2] == pytest.approx(rise / 2e-4, rel=1e-3)
+
+
+def test_the_expression_of_categorical_and_lognormal_inputs():
+    import pytensor.tensor as pt
+
+    inputs = {"rate": stats.lognorm(0.5), "metal": be.Categorical(["tin", "lead"])}
+    runs = be.design(inputs, 20, seed=1)
+    y = np.log(runs["rate"]) + (runs["metal"] == "lead")
+    emulator = be.emulate(runs, y.to_numpy(), inputs=inputs, method=be.PolynomialChaos(degree=2))
+    for metal in ("lead", pt.as_tensor(1)):
+        mean, _ = emulator.to_pytensor({"rate": pt.as_tensor([0.5, 2.0]), "metal": metal})
+        np.testing.assert_allclose(mean.eval(mode=INTERPRETED), 1 + np.log([0.5, 2.0]), atol=1e-5)
+
+
+def problems(emulators):
+    y, scale = decay(X, 0.4, 0.6), {"variance": (0.01, 0.1), "length": (0.2, 1.0)}
+    curves = curve(X, 0.4, 0.6, GRID[1::4]) + np.where(np.eye(4), np.nan, 0)
+    along = be.GPDiscrepancy("matern52", (0.01, 0.1), {"x": 0.4, "t": (0.1, 0.5)})
+    return {
+        "replicates": (emulators["stack"], y, {"noise_sd": (0.1, 0.2)}, be.GPDiscrepancy(**scale)),
+        "scaled": (
+            emulators["log"],
+            y,
+            {"cov": 0.01 + 0.01 * np.eye(4)},
+            be.ScaledGPDiscrepancy(**scale),
+        ),
+        "orthogonal": (decay, y, {"sd": 0.1}, be.OrthogonalGPDiscrepancy(**scale)),
+        "student": (decay, y, {"sd": 0.1, "dof": 4}, None),
+        "uncertain": (
+            emulators["process"],
+            y,
+            {"sd": 0.1, "x_sd": {"x": 0.1}, "dof": 4},
+            be.GPDiscrepancy(**scale),
+        ),
+        "curve": (emulators["curve"], curves, {"sd": 0.1, "coordinate": GRID[1::4]}, along),
+    }
+
+
+@pytest.mark.parametrize(
+    "name", ["replicates", "scaled", "orthogonal", "student", "uncertain", "curve"]
+)
+def test_the_exported_model_has_the_same_likelihood(emulators, name):
+    import pymc as pm
+    import pytensor
+
+    simulator, y, errors, discrepancy = problems(emulators)[name]
+    calibration = be.Calibration(
+        simulator, be.Observations({"x": X}, y, **errors), UNIT, discrepancy=discrepancy
+    )
+    exported, model = calibration.to_pymc(), calibration.model
+    u = np.random.default_rng(0).standard_normal((1, model.size))
+    values = {key: value[0] for key, value in model.layout.values(u).items()}
+    (observed,) = exported.observed_RVs
+    density = pm.logp(observed, exported.rvs_to_values[observed]).sum()
+    known = {exported[key]: values[key] for key in model.layout.places}
+    known = {
+        variable: variable.type.filter_variable(np.asarray(v)) for variable, v in known.items()
+    }
+    found = pytensor.graph.replace.graph_replace(density, known).eval(mode=INTERPRETED)
+    assert found == pytest.approx(model.log_likelihood(u)[0], abs=2e-3)
+
+
+def test_what_pymc_cannot_read_is_refused():
+    model = be.Calibration(lambda x, theta: x * float(theta), line_data(), {"theta": (0, 5)})
+    with pytest.raises(be.DataError, match="cannot take PyTensor variables"):
+        model.to_pymc()
+    model = be.Calibration(
+        line, line_data(), {"theta": (0, 5)}, constraints=lambda theta: theta > 1
+    )
+    with pytest.raises(be.DataError, match="Write it as text"):
+        model.to_pymc()
+
+
+@pytest.mark.slow
+def test_nuts_on_the_export_gives_the_closed_form():
+    discrepancy = be.GPDiscrepancy(variance=0.25, length=1.0)
+    model = be.Calibration(line, line_data(), {"theta": stats.norm(0, 10)}, discrepancy=discrepancy)
+    assert_moments(nuts(model.to_pymc())["theta"].values, 2.07929, 0.18584)
+
+
+@pytest.mark.slow
+def test_nuts_on_the_export_agrees_on_an_emulator_a_population_and_a_constraint(emulators):
+    rng = np.random.default_rng(0)
+    experiments = [
+        be.Experiment(
+            emulators["polynomial"],
+            be.Observations({"x": X}, rng.normal(decay(X, a, 0.5), 0.05), sd=0.05),
+        )
+        for a in (0.2, 0.7)
+    ]
+    priors = {"a": be.Population((0, 1), (0.1, 0.5)), "b": stats.beta(2, 2)}
+    discrepancy = be.GPDiscrepancy(variance=stats.expon(0, 0.003))
+    model = be.Calibration(
+        experiments, parameters=priors, discrepancy=discrepancy, constraints="b < 0.9"
+    )
+    theirs, ours = nuts(model.to_pymc()), model.sample(1).draws
+    for name in ("a_mean", "a_sd", "b", "experiment1_discrepancy_sd"):
+        assert_same_mean(theirs[name].values, ours[name])
+
+
+@pytest.mark.slow
+def test_the_plain_statement_of_the_model_agrees():
+    from models.kennedy_ohagan import example_data, kennedy_ohagan_model
+
+    x, t, y, x_field, y_field, bounds = data = example_data()
+    method = be.GaussianProcess(kernel="squared_exponential")
+    runs = {"x": x[:, 0], "theta": t[:, 0]}
+    emulator = be.emulate(runs, y, inputs={"x": (0, 2), "theta": bounds[0]}, method=method, seed=1)
+    field = be.Observations({"x": x_field}, y_field)
+    ours = be.Calibration(emulator, field, ["theta"]).sample(1).draws
+    theirs = nuts(kennedy_ohagan_model(*data), target_accept=0.9)
+    # The two emulators differ in their hyperparameters, but both err far less than the noise.
+    assert_same_mean(theirs["theta"].values[..., 0], ours["theta"])
+    for name in ("noise_sd", "discrepancy_sd"):
+        assert_same_mean(np.log(theirs[name].values), np.log(ours[name]))
+
+
+def test_arviz_reads_every_group_and_compares_discrepancies():
+    import arviz as az
+    import matplotlib.pyplot as plt
+
+    x = np.repeat(np.linspace(0.1, 1, 8), 2)
+    y = np.random.default_rng(0).normal(x + 0.3 * np.sin(6 * x), 0.03)
+    model = be.Calibration(line, be.Observations({"x": x}, {"height": y}), {"theta": (0, 3)})
+    comparison = be.compare_discrepancies(model, seed=1, chains=2, draws=200)
+    assert list(comparison.posteriors) == ["none", "GP", "scaled GP", "orthogonal GP"]
+    assert comparison.scores.index[-1] == "none" and "arviz.compare" in repr(comparison)
+    assert comparison.parameters().shape == (4, 4) and len(comparison.plot().axes) == 1
+
+    idata = comparison.posteriors["GP"].idata
+    names = ["theta", "noise_sd", "discrepancy_sd", "discrepancy_length"]
+    assert list(az.summary(idata).index) == list(idata["prior"].data_vars) == names
+    assert idata["log_likelihood"]["height"].shape == (2, 200, 8)
+    assert idata["posterior_predictive"]["height"].shape == (2, 200, 16)
+    np.testing.assert_array_equal(idata["observed_data"]["height"], y)
+    assert "lp" in idata["sample_stats"] and az.loo(idata, pointwise=True).pareto_k.shape == (8,)
+    predictive = getattr(az, "plot_ppc", None) or az.plot_ppc_dist
+    for plot in (az.plot_trace, az.plot_rank, az.plot_pair):
+        plot(idata, var_names=names[:2])
+    predictive(idata)
+    plt.close("all")
