@@ -15,6 +15,7 @@ import bayes_emul as be
 from case_studies.common import parse_arguments, publish_table
 
 PROBABILITY = 0.9
+_JOINT_DRAWS = 500
 SCORES = ["bias", "width", "coverage"]
 
 
@@ -38,8 +39,11 @@ class Study:
         return method
 
     def sample(self, model: be.Calibration, seed: int) -> be.Posterior:
-        brief = {"chains": 2, "draws": 30} if self.options.quick else {}
-        return model.sample(seed=seed, progress=False, **brief)
+        """Joint chains have a fixed length, as in the paper; the default runs until it mixes."""
+        if self.options.quick:
+            return model.sample(seed=seed, progress=False, chains=2, draws=30)
+        draws = _JOINT_DRAWS if model.coupling == "joint" else None
+        return model.sample(seed=seed, progress=False, draws=draws)
 
     def emulate(self, x: object, y: object, method: object, **settings: object) -> be.Emulator:
         return be.emulate(x, y, method=self.method(method), progress=False, **settings)

@@ -23,6 +23,7 @@ MOST_SEPARATE_OUTPUTS = 12
 MOST_COMPONENTS = 20
 _BATCH = 4  # components fitted together; fixed, so that the result ignores the number of workers
 _SMALL_SHARE = 0.1  # truncation variance, relative to the emulation's, at which more stop helping
+_NEGLIGIBLE_SHARE = 1e-6  # and relative to the outputs' own
 
 Fitted = tuple[OutputSpace, tuple[Surrogate, ...], list[Runs]]
 
@@ -135,7 +136,8 @@ def _fit_components(
         errors = np.array([np.median(s.variance(probes)) + s.nugget for s in surrogates])
         kept, left_out = np.split(reduction.variances, [len(surrogates)])
         unpredictable = errors[done:].min() > 0.7
-        if unpredictable or left_out.sum() <= _SMALL_SHARE * (kept @ errors):
+        enough = max(_SMALL_SHARE * (kept @ errors), _NEGLIGIBLE_SHARE * kept.sum())
+        if unpredictable or left_out.sum() <= enough:
             break
     count = len(surrogates)
     loadings, truncation = reduction.loadings(count), reduction.truncation(count)

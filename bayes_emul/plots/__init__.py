@@ -1,5 +1,13 @@
 """Figures of emulators, their validation and calibrations. None touches pyplot's state."""
 
+from bayes_emul.plots.calibration import (
+    plot_comparison,
+    plot_discrepancy,
+    plot_fit,
+    plot_pairs,
+    plot_parameters,
+    plot_trace,
+)
 from bayes_emul.plots.emulator import plot_main_effects, plot_sobol, plot_term_counts
 from bayes_emul.plots.validation import (
     plot_coverage,
@@ -9,11 +17,17 @@ from bayes_emul.plots.validation import (
 )
 
 __all__ = [
+    "plot_comparison",
     "plot_coverage",
     "plot_density",
+    "plot_discrepancy",
     "plot_errors",
+    "plot_fit",
     "plot_main_effects",
+    "plot_pairs",
+    "plot_parameters",
     "plot_predictions",
     "plot_sobol",
     "plot_term_counts",
+    "plot_trace",
 ]

@@ -45,8 +45,8 @@ def plot_main_effects(
     effects = dict(list(table.groupby("input", sort=False)))
     figure, axes = panels(len(effects), size=(2.8, 2.6), sharey=True)
     for panel, (name, effect) in zip(axes, effects.items(), strict=True):
-        law = emulator.inputs.laws[emulator.inputs.names.index(str(name))]
-        categorical = emulator.inputs.categorical[emulator.inputs.names.index(str(name))]
+        j = emulator.inputs.names.index(str(name))
+        law, categorical = emulator.inputs.laws[j], emulator.inputs.categorical[j]
         values = [plain(value) if categorical else value for value in effect["value"]]
         if law.discrete:
             panel.vlines(values, effect["lower"], effect["upper"], color=BLUE)

@@ -41,7 +41,7 @@ def leave_shots_out(study: Study) -> None:
 
 def parameters(study: Study) -> None:
     emulators, everything = _emulators(study), np.ones(len(runs.shot_times()), bool)
-    rows = [(key, "published gPC", *figures) for key, figures in PUBLISHED_PARAMETERS.items()]
+    rows = [(key, "published gPC", *row, np.nan) for key, row in PUBLISHED_PARAMETERS.items()]
     draws = {}
     for name, kind in product(SETTINGS, reversed(DISCREPANCIES)):
         posterior = _calibrate(study, emulators, name, kind, everything)
@@ -90,7 +90,7 @@ def _histograms(draws: dict) -> Figure:
         panel.axvline(mean, color="grey", linestyle="--", label="published mean")
         for name, posterior in draws.items():
             values = posterior[key].to_numpy().ravel()
-            panel.hist(values, 30, prior, density=True, histtype="step", linewidth=1.5, label=name)
+            panel.hist(values, 30, range=prior, density=True, histtype="step", label=name)
         panel.set(xlabel=key, xlim=prior, yticks=[])
     legend = panel.get_legend_handles_labels()
     figure.legend(*legend, loc="outside upper center", ncols=4, frameon=False)
