@@ -141,15 +141,10 @@ class Kernel:
         summed = self.radial or (family == SQUARED_EXPONENTIAL and not self.offsets.any())
         vectors = (1 / self.lengths, self.offsets, self.tilts, self.arches)
         warping = (warp.centres, warp.widths, warp.gains, warp.shifts, warp.lows, warp.highs)
-        ends = self.place(np.array([warp.lows, warp.highs])).T if self.doubt else warping[-2:]
-        return KernelArrays(
-            family,
-            float(self.power),
-            bool(summed),
-            np.array(self.categorical, dtype=bool),
-            *(np.array(vector, dtype=float) for vector in (*vectors, *warping, *ends)),
-            float(self.doubt),
-        )
+        ends = self.place(np.array(warping[-2:])).T if self.doubt else warping[-2:]
+        fields: list[Any] = [family, float(self.power), bool(summed), np.array(self.categorical)]
+        fields += [np.array(vector, dtype=float) for vector in (*vectors, *warping, *ends)]
+        return KernelArrays._make([*fields, float(self.doubt)])
 
     def place(self, z: Floats) -> Floats:
         """Warped coordinates (d, n) of the points ``z`` (n, d)."""

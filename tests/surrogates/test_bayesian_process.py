@@ -52,7 +52,7 @@ def test_the_check_fails_if_the_prior_is_counted_twice(monkeypatch):
         return conditioned and replace(conditioned, misfit=conditioned.cost)
 
     monkeypatch.setattr(bayesian, "condition", wrong)
-    monkeypatch.setitem(globals(), "METHOD", replace(METHOD, draws=1500))
+    monkeypatch.setitem(globals(), "METHOD", replace(METHOD, draws=1000))
     assert standard_errors_from_exact().max() > 4
 
 

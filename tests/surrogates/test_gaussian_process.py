@@ -159,6 +159,13 @@ def test_finds_three_inputs_among_a_hundred():
     np.testing.assert_allclose(emulator.predict(new).mean, truth, atol=1e-3)
 
 
+def test_many_inputs_do_not_fit_pure_noise():
+    runs = standard_runs(lambda *z: 0 * z[0], 120, 60, noise=1.0)
+    new = standard_runs(lambda *z: 0 * z[0], 300, 60, seed=1)
+    surrogate = fit(be.GaussianProcess(), runs)
+    assert np.sqrt(np.mean(surrogate.mean(new.z) ** 2)) < 0.35
+
+
 def test_categories_and_counts_under_any_relabelling():
     rng = np.random.default_rng(0)
     codes, counts, u = rng.integers(3, size=60), rng.binomial(4, 0.5, 60), rng.random(60)

@@ -20,7 +20,8 @@ from bayes_emul.emulators.gaussian_process.hyperparameters import (
     find_leanings,
 )
 from bayes_emul.emulators.gaussian_process.likelihood import Data, Fit, blended_leave_one_out
-from bayes_emul.emulators.gaussian_process.search import Search, Shape, contenders, optimism
+from bayes_emul.emulators.gaussian_process.ranking import contenders, optimism
+from bayes_emul.emulators.gaussian_process.search import Search, Shape
 from bayes_emul.emulators.gaussian_process.trend import MEANS, choose_trend
 from bayes_emul.emulators.polynomial_chaos import PolynomialChaos
 from bayes_emul.emulators.profiles import FAMILIES

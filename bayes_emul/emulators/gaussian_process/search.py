@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from math import comb, log
 
 import numpy as np
 from scipy.linalg import qr
@@ -19,6 +20,7 @@ from bayes_emul.emulators.gaussian_process.hyperparameters import (
     table,
 )
 from bayes_emul.emulators.gaussian_process.likelihood import Data, Fit, condition
+from bayes_emul.emulators.gaussian_process.ranking import contenders, ranked
 from bayes_emul.errors import DataError
 
 Shape = tuple[str, bool, float]
@@ -30,7 +32,9 @@ _EXTENSIONS = ((OFFSET,), (*_WARP, OFFSET), (*_WARP, OFFSET, TILT))
 _FIRST_VALUES = np.array([0.0, 0.0, 0.15, -1.0, 0.0, 0.0])
 _SMOOTH = ("squared_exponential", "cauchy")
 _RACE_RUNS, _POLISH_RUNS = 200, 1000
-_MOST_EXTENDED = 24
+_MANY_INPUTS, _MOST_EXTENDED, _MOST_OFFSETS = 12, 24, 200
+# Past this many runs squared times inputs, the race has two kernels and one extension.
+_COSTLY = 1e7
 # Warps to try outright: a logarithm at either end, and stretches of three inner places.
 _BOLD_WARPS = ((-1.2, 0.0), (1.2, 0.0), (0.0, 1.0), (-0.45, 0.9), (0.45, 0.9))
 # An input whose log length carries less information than this has no effect to be seen.
@@ -51,7 +55,7 @@ class Search:
     def run(self, data: Data, layout: Layout, vector: Floats) -> list[Fit]:
         """The best few fits to all the runs, best first. `vector` holds the fixed values."""
         order, count = self._order(data), len(data.y)
-        least = max(10 * len(self.curved), 4 * data.trend.shape[1])
+        least = max(min(10 * len(self.curved), _POLISH_RUNS), 4 * data.trend.shape[1])
         sizes = sorted({min(count, max(size, least)) for size in (_RACE_RUNS, _POLISH_RUNS, count)})
         fits = self._race(data.subset(np.sort(order[: sizes[0]])), layout, vector)
         for size in sizes[1:]:
@@ -64,19 +68,42 @@ class Search:
 
     def _race(self, data: Data, layout: Layout, vector: Floats) -> list[Fit]:
         first = self._first_fit(data, _reshaped(layout, self.shapes[0]), vector)
-        plain = [self._prune(first)]
-        for shape in self.shapes[1:]:
+        plain = [self._thin(self._prune(first))]
+        costly = len(data.y) ** 2 * len(plain[0].kernel.active) > _COSTLY
+        for shape in self.shapes[2:3] if costly else self.shapes[1:]:
             rival = _reshaped(plain[0].layout, shape)
-            starts = [
-                _settle(data, plain[0], rival),
-                _condition(data, rival, _centre(rival, vector)),
-            ]
-            plain.append(self._descend(min(starts, key=lambda fit: fit.cost), 20))
-        fits = plain + (self._extensions(ranked(plain)) if self.flexible else [])
-        leaders = ranked([self._descend(fit, 20) for fit in contenders(fits)[0]])
+            centre = _condition(data, rival, _centre(rival, vector))
+            start = min(_settle(data, plain[0], rival), centre, key=lambda fit: fit.cost)
+            plain.append(self._descend(start, 20))
+        fits = ranked(plain)
+        # With under three runs per input, warps and an envelope can fit anything.
+        crowded = len(data.y) < 3 * len(plain[0].kernel.active)
+        if self.flexible and (costly or crowded):
+            fits.append(self._sprint(self._extend(fits[0], (OFFSET,))))
+        elif self.flexible:
+            fits += self._extensions(fits)
+        finalists = contenders(fits)[0][: 1 if costly else None]
+        leaders = ranked([self._descend(fit, 20) for fit in finalists])
         if len(self.shapes) > 1 or self.flexible:
             leaders[0] = self._revive(self._descend(leaders[0], 20), layout)
         return leaders
+
+    def _thin(self, fit: Fit) -> Fit:
+        """Among many inputs, try keeping only a few: a length for each can fit pure noise."""
+        active = np.flatnonzero(fit.layout.free[LENGTH])
+        if len(active) < max(_MANY_INPUTS, len(fit.data.y) / 15) or fit.layout.vague:
+            return fit
+        order, vector = active[np.argsort(fit.kernel.lengths[active])], fit.vector.copy()
+        if fit.data.nugget is None:
+            vector[-1] = -2.0
+        fits = [fit]
+        for kept in (count for count in (1, 3, 6, 12) if count <= len(active) / 2):
+            layout = fit.layout.without(order[kept:])
+            fits.append(self._descend(_condition(fit.data, layout, _centre(layout, vector)), 20))
+        # Picking the best few of many inputs is itself a way to fit noise, so it is charged for.
+        ways = [comb(len(active), int(fit.layout.free[LENGTH].sum())) for fit in fits]
+        scores = [fit.evidence() - 0.7 * log(count) for fit, count in zip(fits, ways, strict=True)]
+        return fits[int(np.argmax(scores))]
 
     def _first_fit(self, data: Data, layout: Layout, vector: Floats) -> Fit:
         """Descend from the prior's centre, and from the best of many cheaply screened starts."""
@@ -132,7 +159,8 @@ class Search:
     def _extend(self, fit: Fit, kinds: tuple[int, ...]) -> Fit:
         """Free more kinds of hyperparameter, for the inputs that matter most."""
         inputs = np.zeros(len(self.curved), dtype=bool)
-        inputs[np.argsort(-_visibility(fit))[:_MOST_EXTENDED]] = True
+        most = _MOST_OFFSETS if kinds == (OFFSET,) else _MOST_EXTENDED
+        inputs[np.argsort(-_visibility(fit))[:most]] = True
         inputs &= fit.layout.free[LENGTH]
         free, vector = fit.layout.free.copy(), fit.vector.copy()
         for kind in kinds:
@@ -194,36 +222,6 @@ class Search:
             pivots = qr(data.trend.T, mode="r", pivoting=True)[1][: data.trend.shape[1]]
             order = np.concatenate([pivots, order[~np.isin(order, pivots)]])
         return order
-
-
-def optimism(fit: Fit) -> float:
-    """About the factor by which fitting the hyperparameters flatters errors at the runs."""
-    return 1 / max(1 - fit.freedom() / len(fit.data.y), 0.3)
-
-
-def merit(fit: Fit) -> float:
-    """Mostly the log evidence; in part the leave-one-out error, on the same scale.
-
-    The evidence rewards relative precision, even where the function is flat and errors are tiny.
-    """
-    error = np.mean(np.abs(fit.leave_one_out()[0])) * optimism(fit) ** 2
-    return float(0.7 * fit.evidence() - 0.3 * len(fit.data.y) * np.log(error + 1e-12))
-
-
-def ranked(fits: list[Fit]) -> list[Fit]:
-    """Best first."""
-    return sorted(fits, key=merit, reverse=True) if fits[1:] else fits
-
-
-def contenders(fits: list[Fit]) -> tuple[list[Fit], Floats]:
-    """The three best kinds of fit, with weights that are softened as none is the true model."""
-    kinds: dict[str, Fit] = {}
-    for fit in ranked(fits):
-        kinds.setdefault(fit.layout.description, fit)
-    best = list(kinds.values())[:3]
-    merits = np.array([merit(fit) for fit in best]) if best[1:] else np.zeros(1)
-    weights = np.exp((merits - merits[0]) / (2 + len(best[0].data.y) / 25))
-    return best, weights / weights.sum()
 
 
 def _visibility(fit: Fit) -> Floats:
