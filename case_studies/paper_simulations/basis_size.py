@@ -22,17 +22,21 @@ def pool_size(study: Study) -> None:
     methods = {
         f"r = {r}": be.AdaptiveChaos(max_degree=r, max_terms=r, prior="flat") for r in (15, 30, 45)
     } | {"default": be.Stack()}
-    figure, rows = Figure(figsize=(12, 5.5), layout="constrained"), {}
-    panels = figure.subplots(2, len(methods), sharey="row", sharex="row").T
-    for (top, bottom), (name, method) in zip(panels, methods.items(), strict=True):
+    figure, rows = Figure(figsize=(12, 7.5), layout="constrained"), {}
+    panels = figure.subplots(3, len(methods), sharey="row", sharex="row").T
+    for (top, middle, bottom), (name, method) in zip(panels, methods.items(), strict=True):
         emulator = study.emulate(z, wave(z), method, inputs=laws, seed=seed)
         prediction = emulator.predict(grid)
         rows[name] = _term_counts(top, emulator, name) | score(prediction, wave(grid))
-        bottom.fill_between(grid, *prediction.interval(PROBABILITY), alpha=0.3, linewidth=0)
-        bottom.plot(grid, wave(grid), "k--", linewidth=1)
-        bottom.plot(z, wave(z), "k*")
-        bottom.set(xlabel="z", ylim=(-9, 9))
+        interval = np.array(prediction.interval(PROBABILITY))
+        for panel, share in ((middle, 1), (bottom, 0)):
+            panel.fill_between(grid, *(interval - (1 - share) * wave(grid)), alpha=0.4)
+            panel.plot(grid, share * wave(grid), "k--", linewidth=1)
+            panel.plot(z, share * wave(z), "k*")
+            panel.set_xlabel("z")
+        bottom.set_yscale("symlog", linthresh=0.01)
     panels[0, 1].set_ylabel("Function and 90% interval")
+    panels[0, 2].set_ylabel("Interval less the function")
     figure.savefig(study.path("figure1.png"), dpi=150)
     table = pd.DataFrame(rows).T.rename_axis("pool")
     study.publish("figure1", "Figure 1: 14 runs; the published mode of k is 6 for each r", table)
@@ -47,6 +51,7 @@ def cap_on_terms(study: Study) -> None:
     for panel, (name, method) in zip(figure.subplots(1, 5), methods.items(), strict=True):
         emulator = study.emulate(x, y, method, inputs=problem.inputs, seed=seed)
         rows[name] = _term_counts(panel, emulator, name)
+        panel.set_xlim(0, max(panel.get_xlim()[1], 20))
     figure.savefig(study.path("figure2.png"), dpi=150)
     table = pd.DataFrame(rows).T.rename_axis("cap")
     study.publish("figure2", "Figure 2: F4; the published k is 4 to 8 once k0 is 20", table)

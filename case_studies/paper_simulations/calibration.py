@@ -118,6 +118,6 @@ def _sorted_predictions(predictions: dict) -> Figure:
         panel.plot(ranks, prediction.mean[order], label="mean")
         panel.plot(ranks, y[order], "k.", markersize=3, label="observed")
         panel.set_title(f"{name}, {kind} discrepancy")
-    panels[0].legend(frameon=False)
+    panels[1].legend(frameon=False, loc="upper left")
     figure.supxlabel("Test points, in order of their value", fontsize="medium")
     return figure
