@@ -1,7 +1,5 @@
 """Covariance matrices in batches: building them from products, and Gaussian densities."""
 
-from typing import Any
-
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotri, dtrtrs
 
@@ -30,10 +28,17 @@ def add_product(
     outputs = rows.output, columns.output
     if between_outputs is None:
         between_outputs, outputs = np.ones((1, 1, 1)), (0 * rows.output, 0 * columns.output)
-    floats = (between_settings, between_outputs, left, right)
-    indices = (rows.setting, columns.setting, *outputs)
-    arrays: list[Any] = [np.require(array, requirements="CW") for array in (*floats, *indices)]
-    _add_product(out, *arrays)
+    _add_product(
+        out,
+        np.ascontiguousarray(between_settings),
+        np.ascontiguousarray(between_outputs),
+        np.ascontiguousarray(left),
+        np.ascontiguousarray(right),
+        rows.setting,
+        columns.setting,
+        outputs[0],
+        outputs[1],
+    )
 
 
 @vectorised

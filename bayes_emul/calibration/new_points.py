@@ -50,9 +50,10 @@ class NewPoints:
                 raise DataError(f"Column {name!r} is missing from the new inputs. Add it.")
         if (outside := space.outside(design)).any():
             names = ", ".join(repr(space.names[j]) for j in np.flatnonzero(outside.any(axis=0)))
+            rows = describe_rows(frame.index[np.flatnonzero(outside.any(axis=1))])
             warn(
-                f"The new inputs in {describe_rows(frame.index[np.flatnonzero(outside.any(axis=1))])} lie beyond "
-                f"the runs, in {names}. Those predictions are extrapolations.",
+                f"The new inputs in {rows} lie beyond the runs, in {names}. Those predictions "
+                "are extrapolations.",
                 ExtrapolationWarning,
             )
         return cls(design, _new_grid(likelihood, coordinate), missing)

@@ -13,7 +13,7 @@ from bayes_emul.diagnostics import convergence_notes, ess_bulk, ess_tail, rhat
 from bayes_emul.mcmc.annealing import SWEEPS_PER_BATCH, Tuning
 from bayes_emul.mcmc.driver import Chains
 from bayes_emul.mcmc.execution import Execution
-from bayes_emul.mcmc.tempered import TemperedSampler, warm_up
+from bayes_emul.mcmc.tempered import tuned_sampler, warm_up
 
 if TYPE_CHECKING:
     from bayes_emul.calibration.calibration import Calibration
@@ -65,7 +65,7 @@ def start_run(
 
 
 def _most_draws(first: int, cost: float) -> float:
-    return min(max(_PATIENCE / cost, 8 * first), _MOST_DRAWS)
+    return min(max(_PATIENCE / cost, 16 * first), _MOST_DRAWS)
 
 
 def continue_run(calibration: "Calibration", run: Run, execution: Execution, draws: int) -> Run:
@@ -91,7 +91,7 @@ def _advance(
         from bayes_emul.calibration.joint import run_joint
 
         return run_joint(model, tuning, execution, **lengths)
-    return TemperedSampler(model, tuning).run(execution, **lengths)
+    return tuned_sampler(model, tuning).run(execution, **lengths)
 
 
 def elements(model: Model, values: Values, roles: tuple[str, ...] = ()) -> dict[str, Floats]:

@@ -14,7 +14,14 @@ from bayes_emul.mcmc.execution import Execution, single_threaded_blas
 from bayes_emul.mcmc.moves import Moves, Walkers
 from bayes_emul.mcmc.progress import progress_bar
 from bayes_emul.mcmc.proposal import Proposal, fit_proposal
-from bayes_emul.mcmc.schedule import FIRST_STEPS, allocate, escape_rate, plan_sweep, try_moves
+from bayes_emul.mcmc.schedule import (
+    FIRST_STEPS,
+    allocate,
+    escape_rate,
+    plan_sweep,
+    team_size,
+    try_moves,
+)
 from bayes_emul.mcmc.target import Target
 
 SWEEPS_PER_BATCH = 50
@@ -23,6 +30,9 @@ PASS_COST = 20_000.0
 
 _SURVIVING_SHARE = 0.45
 _MOST_WALKERS = 1200
+_DEAR = 10_000.0
+"""Past so many microseconds for a point, warm-up makes do with the least that works."""
+_MOST_STARTS = 256
 _MOST_STAGES = 400
 _PRIOR_BATCHES = 40
 _MOST_REMEMBERED = 4000
@@ -32,7 +42,8 @@ _MOST_REMEMBERED = 4000
 class Tuning:
     """What warm-up learned: the moves' settings, their `repeats` per sweep, and `starts`.
 
-    `sweep_cost` is in rough microseconds, and `stages` counts the temperatures.
+    `sweep_cost` is in rough microseconds, `stages` counts the temperatures, and each chain has
+    so many `walkers`, which share the repeats.
     """
 
     proposal: Proposal
@@ -41,6 +52,7 @@ class Tuning:
     starts: Floats
     sweep_cost: float
     stages: int
+    walkers: int = 1
 
 
 def anneal(target: Target, execution: Execution, label: str = "Warming up") -> Tuning:
@@ -70,8 +82,8 @@ class _Population:
     """
 
     def __init__(self, target: Target, rng: np.random.Generator) -> None:
-        self.target, self.rng = target, rng
-        least = 16 * target.shared + 32 if target.point_cost > 5000 else 30 * target.shared + 100
+        self.target, self.rng, self.dear = target, rng, target.point_cost > _DEAR
+        least = 16 * target.shared + 32 if self.dear else 30 * target.shared + 100
         self.half = int(max(min(PASS_COST / target.point_cost, _MOST_WALKERS), least)) // 2
         self.walkers = _draw_possible(target, 2 * self.half, rng)
         self.power, self.steps, self.jump_rate = 0.0, FIRST_STEPS, 0.0
@@ -79,7 +91,7 @@ class _Population:
 
     @property
     def final_rounds(self) -> int:
-        return 2 if self.target.point_cost > 5000 else 6
+        return 2 if self.dear else 4 if self.target.point_cost > 300 else 6
 
     def cool(self, last: bool) -> None:
         """Raise the likelihood's power as far as leaves enough walkers, and resample them."""
@@ -115,19 +127,23 @@ class _Population:
         moves = Moves(self.target, self._fit(self.memory[0]), self.steps)
         rate = escape_rate(moves, self._side(1), self.rng)
         moves, gains = try_moves(moves, self._side(1), rate, 3 * self._effort, self.rng)
-        costs = {name: moves.cost(name, 1) for name in gains}
-        costs["jump"] = moves.cost("jump", SWEEPS_PER_BATCH)
+        walkers = team_size(self.target, rate)
+        costs = {name: moves.cost(name, walkers) for name in gains}
+        if walkers == 1:
+            costs["jump"] = moves.cost("jump", SWEEPS_PER_BATCH)
         repeats = plan_sweep(gains, costs, self.target)
         cost = sum(repeats[name] * costs[name] for name in repeats)
         proposal = self._fit(self.memory[0], self.memory[1])
-        starts = self.rng.permutation(self.walkers.u)[:64]
-        return Tuning(proposal, moves.steps, repeats, starts, float(cost), stages)
+        starts = self.rng.permutation(self.walkers.u)[:_MOST_STARTS]
+        return Tuning(proposal, moves.steps, repeats, starts, float(cost), stages, walkers)
 
     @property
     def _effort(self) -> int:
         return min(max(self.half // 3, 16), 48)
 
     def _plan(self, moves: Moves, walkers: Walkers) -> tuple[Moves, dict[str, float]]:
+        if self.dear and self.jump_rate > 0.3:
+            return moves, {"jump": 1.0}
         moves, gains = try_moves(moves, walkers, self.jump_rate, self._effort, self.rng)
         self.steps = moves.steps
         costs = {name: moves.cost(name, self.half) for name in gains}

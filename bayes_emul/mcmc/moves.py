@@ -1,6 +1,6 @@
 """The tempered sampler's moves, each of which leaves `prior * likelihood ** power` invariant.
 
-Every move works on a batch of walkers at once: a population in warm-up, or a chain's one point.
+Every move works on a batch of walkers at once: the population in warm-up, or a chain's own.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ LOCAL_MOVES = ("drift", "shift", "hop", "leap")
 _SWITCH_PROBABILITY = 0.15
 _PATH_LENGTH = 1.8
 _MOST_LEAPFROGS = 24
-_MOVE_OVERHEAD = 110.0
+MOVE_OVERHEAD = 110.0
 
 
 class Walkers(NamedTuple):
@@ -139,7 +139,7 @@ class Moves:
     def cost(self, move: str, walkers: int) -> float:
         """Rough microseconds per walker, when so many `walkers` move at once."""
         target = self.target
-        overhead = (target.call_cost + _MOVE_OVERHEAD) / walkers
+        overhead = (target.call_cost + MOVE_OVERHEAD) / walkers
         if move == "leap":
             calls = 2.5 if target.blocks else 1.0
             gradient = calls * overhead + target.gradient_points * target.point_cost

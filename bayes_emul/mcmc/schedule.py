@@ -5,13 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from bayes_emul.arrays import Floats
-from bayes_emul.mcmc.moves import LOCAL_MOVES, Moves, Walkers
+from bayes_emul.mcmc.moves import LOCAL_MOVES, MOVE_OVERHEAD, Moves, Walkers
 from bayes_emul.mcmc.target import Target
 
 FIRST_STEPS = {"drift": 0.5, "shift": 0.7, "leap": 0.5}
 
 _ACCEPTANCE = {"drift": 0.3, "shift": 0.3, "leap": 0.7}
 _LARGEST_STEPS = {"drift": 0.8, "shift": 3.0, "leap": 1.0}
+_LARGEST_TEAM = 16
+"""Walkers that never mixed would give an R-hat near 1 + 1 / (2 * team), which must still show."""
 _JUMPS_SUFFICE = 0.15
 """Above this acceptance rate no costlier move can compete, so none is tried."""
 
@@ -68,6 +70,15 @@ def _adjust_step(moves: Moves, name: str, rate: float) -> tuple[Moves, bool]:
     return replace(moves, steps={**moves.steps, name: step}), settled
 
 
+def team_size(target: Target, jump_rate: float) -> int:
+    """How many walkers a chain should have, so that its local moves come in batches too."""
+    if jump_rate > _JUMPS_SUFFICE:
+        return 1
+    return int(
+        np.clip(3 * (target.call_cost + MOVE_OVERHEAD) / target.point_cost, 1, _LARGEST_TEAM)
+    )
+
+
 def plan_sweep(
     gains: dict[str, Floats], costs: dict[str, float], target: Target
 ) -> dict[str, float]:
@@ -76,7 +87,7 @@ def plan_sweep(
     Jumps reach every mode and local moves cannot stick, so each kind always keeps a share of the
     time. The worse the jumps are, the less their measured gain is trusted.
     """
-    budget = max(4000.0, 12 * target.point_cost)
+    budget = max(4000.0, min(40 * target.point_cost, 40_000.0), 12 * target.point_cost)
     repeats = allocate(gains, costs, target.shared, goal=1.2, budget=budget)
     spent = {name: repeats[name] * costs[name] for name in repeats}
     jumping = max(spent.pop("jump"), 0.05 * sum(spent.values()), costs["jump"])
@@ -86,7 +97,7 @@ def plan_sweep(
         repeats = allocate(local, costs, target.shared, goal=np.inf, budget=owed)
         share = owed / sum(repeats[name] * costs[name] for name in repeats)
         repeats = {name: float(share * count) for name, count in repeats.items()}
-    drifts = max(repeats["drift"], 0.1)
+    drifts = max(repeats["drift"], 0.04)
     return {**repeats, "drift": float(drifts), "jump": float(round(jumping / costs["jump"]))}
 
 

@@ -61,7 +61,7 @@ class TemperedSampler:
         bids = (weights + rng.standard_exponential(len(weights))).tolist()
         weight = moves.log_weight(walker)[0]
         visited, rates = [], []
-        for sweep, local_moves in enumerate(self._draw_local_moves(count, rng)):
+        for sweep, local_moves in enumerate(self._draw_moves(LOCAL_MOVES, count, 1.0, rng)):
             accepted = 0.0
             for offer in range(sweep * jumps, (sweep + 1) * jumps):
                 if bids[offer] > weight:
@@ -74,15 +74,16 @@ class TemperedSampler:
                 weight = moves.log_weight(walker)[0]
             visited.append(walker)
             rates.append(accepted / (jumps + len(local_moves)))
-        u, values = (np.concatenate(parts) for parts in zip(*visited, strict=True))
-        return {"u": u, "log_likelihood": values, "acceptance_rate": np.array(rates)}
+        return _record(visited, rates)
 
-    def _draw_local_moves(self, count: int, rng: np.random.Generator) -> list[list[str]]:
-        """Each sweep's local moves, in random order. A fraction of a repeat is a probability."""
-        repeats = np.array([self.tuning.repeats.get(name, 0.0) for name in LOCAL_MOVES])
+    def _draw_moves(
+        self, kinds: tuple[str, ...], count: int, share: float, rng: np.random.Generator
+    ) -> list[list[str]]:
+        """Each sweep's `share` of the repeats, in random order. A fraction is a probability."""
+        repeats = share * np.array([self.tuning.repeats.get(name, 0.0) for name in kinds])
         counts = (repeats + rng.random((count, len(repeats)))).astype(int)
         sweeps = [
-            [name for name, times in zip(LOCAL_MOVES, row, strict=True) for _ in range(times)]
+            [name for name, times in zip(kinds, row, strict=True) for _ in range(times)]
             for row in counts.tolist()
         ]
         for names in sweeps:
@@ -103,16 +104,54 @@ class TemperedSampler:
             self,
             execution.child(1),
             chains=chains,
-            warmup=SWEEPS_PER_BATCH,
+            warmup=SWEEPS_PER_BATCH * (1 + self.tuning.walkers // 8),
             draws=draws,
             label=label,
             resume=resume,
         )
 
 
+class TeamSampler(TemperedSampler):
+    """For posteriors that need local moves, which one walker could only evaluate one at a time.
+
+    The chain's state is several independent walkers, moved as a batch, and each sweep reports one
+    of them at random. Every draw is from the posterior, and slow mixing still shows as
+    autocorrelation, which it would not if the walkers took turns.
+    """
+
+    def start(self, rng: np.random.Generator) -> State:
+        """Begin at some of the annealed walkers."""
+        team = self.moves.evaluate(rng.choice(self.tuning.starts, self.tuning.walkers, False))
+        return {"u": team.u, "log_likelihood": team.log_likelihood, "acceptance_rate": np.zeros(1)}
+
+    def advance(
+        self, state: State, rng: np.random.Generator, first: int, count: int, warmup: int
+    ) -> Record:
+        """Give `count` sweeps. The acceptance rate is that of the latest move."""
+        team, size, reported = Walkers(state["u"], state["log_likelihood"]), len(state["u"]), []
+        rate, rates = state["acceptance_rate"][0], []
+        for _ in range(count):
+            for name in self._draw_moves(("jump", *LOCAL_MOVES), 1, 1 / size, rng)[0]:
+                team, rate = getattr(self.moves, name)(team, rng)
+            reported.append(team.take(rng.integers(size, size=1)))
+            rates.append(rate)
+        state.update(u=team.u, log_likelihood=team.log_likelihood, acceptance_rate=np.array([rate]))
+        return _record(reported, rates)
+
+
+def _record(walkers: list[Walkers], rates: list[float]) -> Record:
+    u, values = (np.concatenate(parts) for parts in zip(*walkers, strict=True))
+    return {"u": u, "log_likelihood": values, "acceptance_rate": np.array(rates)}
+
+
+def tuned_sampler(target: Target, tuning: Tuning) -> TemperedSampler:
+    """The sampler that `tuning` calls for."""
+    return (TemperedSampler if tuning.walkers == 1 else TeamSampler)(target, tuning)
+
+
 def warm_up(target: Target, execution: Execution) -> TemperedSampler:
     """A sampler tuned for `target`."""
-    return TemperedSampler(target, anneal(target, execution.child(0)))
+    return tuned_sampler(target, anneal(target, execution.child(0)))
 
 
 def sample_target(
