@@ -1,0 +1,37 @@
+"""Four chains on two cores against one, by the wall clock."""
+
+import functools
+import time
+from collections.abc import Callable
+
+import pandas as pd
+
+import bayes_emul as be
+from benchmarks import workloads
+from benchmarks.measuring import Results
+
+
+def _wall_seconds(job: Callable[..., object], workers: int, repeats: int) -> float:
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        job(seed=1, workers=workers, progress=False)
+        seconds.append(time.perf_counter() - start)
+    return min(seconds)
+
+
+def run(results: Results) -> None:
+    data = workloads.field_problem()
+    fit = functools.partial(be.emulate, *workloads.runs(30 if results.quick else 500, 10))
+    jobs = {
+        "AdaptiveChaos": functools.partial(fit, method=be.AdaptiveChaos()),
+        "Stack": fit,
+        "calibration": workloads.field_calibration(workloads.field_emulator(data), data).sample,
+    }
+    repeats = 1 if results.quick else 2
+    rows = {name: [_wall_seconds(job, n, repeats) for n in (1, 2)] for name, job in jobs.items()}
+    table = pd.DataFrame(rows, ["one core", "two cores"]).T.rename_axis("job")
+    table["speed-up"] = table["one core"] / table["two cores"]
+    results.table("Wall seconds on one and on two cores", table)
+    for name, speed_up in table["speed-up"].items():
+        results.target(f"Speed-up on two cores, {name}", speed_up, least=1.7)
