@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bayes_emul.atomic import atomic_file
+from bayes_emul.cli.messages import say
 from bayes_emul.errors import DataError
 
 if TYPE_CHECKING:
@@ -59,4 +60,6 @@ def execution(scheduler: str | None, **settings: Any) -> Iterator[dict[str, Any]
     except (OSError, ValueError):
         raise DataError(f"No Dask scheduler answers at {scheduler}. Check its address.") from None
     with client:
+        if not client.nthreads():
+            say(f"Waiting for a worker to join {scheduler}")
         yield settings | {"executor": client}

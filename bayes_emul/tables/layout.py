@@ -19,12 +19,13 @@ class Layout(NamedTuple):
 
 def find_layout(rows: list[Row], header: int | list[str] | None) -> Layout:
     """`header` is the number of the row of names, or the names of a table that has none."""
-    rows = [row for row in rows if not str(row.cells[0]).startswith("```")]
     if isinstance(header, list):
         names, body = header, rows
     else:
         position = _find_header(rows) if header is None else _position_of(header, rows)
         names, body = _names(rows[position]), rows[position + 1 :]
+        if body and not any(str(cell).strip("-=") for cell in body[0].cells):
+            body = body[1:]  # the names are underlined
     body = [row for row in body if not str(row.cells[0]).startswith("# ")]
     if not body:
         raise DataError("there are no rows below the column names.")

@@ -17,6 +17,8 @@ from bayes_emul.tables.names import find_name
 # Tried in this order, because names and decimal numbers hold the later ones more often.
 SEPARATORS = ("\t", ";", ",", " ")
 SAMPLE_ROWS = 200
+# Excel's hint at the separator, and the fence around a table copied from Markdown.
+_NOT_DATA = re.compile(r"\Asep=.$|^```\w*$", re.MULTILINE)
 _QUOTED = re.compile(r'"[^"]*"')
 
 
@@ -47,7 +49,8 @@ def _text_rows(path: Path) -> list[Row]:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise DataError('this is not UTF-8 text. Save it as "CSV UTF-8" or .xlsx.') from None
-    lines = unicodedata.normalize("NFC", text).replace("\0", "").split("\n")
+    text = unicodedata.normalize("NFC", text).replace("\0", "")
+    lines = _NOT_DATA.sub("", text).split("\n")
     separator = _find_separator(lines)
     if separator == " ":
         lines = [line.replace("\t", " ").strip() for line in lines]

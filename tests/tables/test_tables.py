@@ -32,6 +32,8 @@ SAME = {
     "Excel's hint": "sep=;\n" + CSV.replace(",", ";"),
     "R's row names": 'load grade size\n"7" 4.5 mild 1\n"8" 1200 hard 2\n"9" -0.25 mild 3.5\n',
     "an unnamed index": ",load,grade,size\n0,4.5,mild,1\n1,1200,hard,2\n2,-0.25,mild,3.5\n",
+    "underlined names": "load,grade,size\n----,-----,----\n" + BODY,
+    "a Markdown fence": f"```csv\n{CSV}```\n",
     "Fortran": CSV.replace("1200", "1.2D+03").replace("-0.25", "-.25d0"),
     "thousands": CSV.replace("1200", '"1,200.0"'),
     "typographic minus": CSV.replace("-", "\N{MINUS SIGN}"),
