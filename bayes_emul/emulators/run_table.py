@@ -118,8 +118,7 @@ def _split_outputs(frame: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, pd.DataFr
         _check_columns(names, frame, "y")
         return frame.drop(columns=names), frame[names]
     outputs = as_frame(y, "the outputs")
-    # Arithmetic on a column keeps its name, so such a name says nothing about the output.
-    if not has_names(y) or (isinstance(y, pd.Series) and outputs.columns[0] in frame.columns):
+    if not has_names(y) or _has_inherited_name(y, frame):
         width = outputs.shape[1]
         stem = "output" if any(name.rstrip("0123456789") == "y" for name in frame.columns) else "y"
         default = [stem] if width == 1 else [f"{stem}{j + 1}" for j in range(width)]
@@ -127,6 +126,13 @@ def _split_outputs(frame: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, pd.DataFr
     for name in outputs.columns.intersection(frame.columns):
         raise DataError(f"Column {name!r} is both an input and an output. Drop or rename one.")
     return frame, outputs
+
+
+def _has_inherited_name(y: Any, frame: pd.DataFrame) -> bool:
+    """Arithmetic on an input keeps its name. The same values mean an output left among inputs."""
+    if not isinstance(y, pd.Series) or str(y.name) not in frame.columns:
+        return False
+    return frame.shape[1] == 1 or not y.equals(frame[str(y.name)])
 
 
 def has_names(table: Any) -> bool:
