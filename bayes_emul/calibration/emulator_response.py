@@ -88,7 +88,10 @@ class EmulatorResponse:
 
     def moments(self, parameters: Values, points: Points) -> tuple[Floats, Floats]:
         """The mean (B, m) and covariance (B, m, m)."""
-        z = self.standardise(parameters, points)
+        return self.moments_at(self.standardise(parameters, points), points)
+
+    def moments_at(self, z: Floats, points: Points) -> tuple[Floats, Floats]:
+        """The same, from all the standardised inputs (B, S, inputs)."""
         mean = np.tile(self.centre[points.output], (len(z), 1))
         covariance = np.empty((*mean.shape, mean.shape[1]))
         covariance[:] = self._steady_error if self.steady else self.approximation_error(z, points)
@@ -118,8 +121,9 @@ class EmulatorResponse:
 
     def approximation_error(self, z: Floats, points: Points) -> Floats:
         """The covariance (B, m, m) of the nuggets and of the truncation error."""
-        design = z[:, :, self.design_inputs]
-        gaps = squared_gaps(design, design, self.emulator.inputs.categorical[self.design_inputs])
+        differing = np.flatnonzero(np.any(z != z[:, :1], axis=(0, 1)))
+        design = z[:, :, differing]
+        gaps = squared_gaps(design, design, self.emulator.inputs.categorical[differing])
         correlation = np.exp(-np.sqrt(gaps.sum(axis=-1)) / self.spacing)
         out = np.zeros((len(z), len(points.setting), len(points.setting)))
         scales = np.ones((1, len(self.centre)))

@@ -35,7 +35,7 @@ class FunctionResponse:
             self.constants |= dict(zip(grid.axes, positions.T.copy(), strict=True))
             self.width, self.columns, self.outputs = len(positions), columns.ravel(), ()
         self.numbers = points.design.shape[1] * self.width
-        self.point_cost = self.mean_cost = 15 + self.numbers / 50
+        self.point_cost = self.mean_cost = 40 + self.numbers / 50
         self.last_failure = ""
 
     def mean(self, parameters: Values, points: Points) -> Floats:

@@ -24,8 +24,12 @@ def replicate(posterior: "Posterior") -> dict[str, Floats]:
     densities, replicates = [], {}
     with single_threaded_blas(), np.errstate(all="ignore"):
         for number, each in enumerate(posterior.likelihoods):
-            values = model.own_values(each, posterior.values)
-            parts = [pointwise(each, batch, rng) for batch in batches(values, 2 * each.numbers)]
+            parts = [
+                pointwise(
+                    each, model.own_values(each, batch), rng, model.solved_with_others(each, batch)
+                )
+                for batch in batches(posterior.values, 2 * model.numbers)
+            ]
             own, replicates[str(number)] = map(np.concatenate, zip(*parts, strict=True))
             densities.append(own)
     return {"log_likelihood": np.hstack(densities), **replicates}

@@ -235,7 +235,7 @@ class JointSampler:
 
     def _model_given(self, polynomial: Process) -> Model:
         model = copy.copy(self.model)
-        model.likelihoods = [self._likelihood_given(polynomial)]
+        model.likelihoods = model.alone = [self._likelihood_given(polynomial)]
         model.blocked = model.likelihoods if model.blocked else []
         return model
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_emul.arrays import Floats
-from bayes_emul.calibration.algebra import diagonal, log_densities
+from bayes_emul.calibration.algebra import diagonal, invert, log_densities
 from bayes_emul.calibration.bias import Bias
 from bayes_emul.calibration.design import (
     Recoding,
@@ -33,7 +33,7 @@ from bayes_emul.calibration.experiment import Experiment
 from bayes_emul.calibration.field import LOG_TWO_PI, Collapsed, Field, Points
 from bayes_emul.calibration.function_response import FunctionResponse
 from bayes_emul.calibration.grid import Grid, emulator_grid, function_grid
-from bayes_emul.calibration.members import FLOPS_PER_MICROSECOND
+from bayes_emul.calibration.members import factorisation_cost
 from bayes_emul.calibration.orthogonal import GradientDirections, quadrature
 from bayes_emul.calibration.priors import SCALE_PRIOR
 from bayes_emul.calibration.unknowns import (
@@ -186,6 +186,12 @@ class Likelihood:
             axis=1
         )
 
+    def solved(self, values: Values) -> tuple[Floats, Floats]:
+        """The cells' inverse covariance (B or 1, m, m), and that times the residuals (B, m)."""
+        signal, collapsed = self.signal(values), self.collapse(values)
+        precision = invert(self.with_noise(signal.total(), collapsed))
+        return precision, (precision @ (collapsed.mean - signal.mean)[:, :, None])[:, :, 0]
+
     def by_unit(self, values: Values) -> Floats:
         """(B, units) the factors of an `independent` likelihood."""
         return self.field.per_unit(self.field.per_cell(self._by_value(values)))
@@ -210,7 +216,7 @@ class Likelihood:
         cells, cost = self.field.cells, self.response.point_cost + len(self.field.y) / 100
         if self.independent:
             return cost
-        algebra = 8 + cells**3 / 3 / FLOPS_PER_MICROSECOND + cells**2 / 500
+        algebra = factorisation_cost(cells)
         if self.bias is None:
             return cost + algebra
         if isinstance(self.bias.directions, GradientDirections):

@@ -22,6 +22,11 @@ _NEGLIGIBLE = 1e-4
 """Directions of an ensemble that together hold this share of its nugget are dropped."""
 
 
+def factorisation_cost(cells: int) -> float:
+    """Rough microseconds for one Gaussian density."""
+    return 8 + cells**3 / 3 / FLOPS_PER_MICROSECOND + cells**2 / 500
+
+
 class ProcessMoments:
     """For a Student-t process."""
 

@@ -10,6 +10,7 @@ from bayes_emul.arrays import Bools, Floats
 from bayes_emul.calibration.constraints import Constraint
 from bayes_emul.calibration.experiment import Experiment
 from bayes_emul.calibration.likelihood import Likelihood
+from bayes_emul.calibration.linking import Linked, link
 from bayes_emul.calibration.pooling import Pooling
 from bayes_emul.calibration.priors import Population, user_values
 from bayes_emul.calibration.slopes import local_changes
@@ -60,11 +61,14 @@ class Model(Target):
         self.blocked = [each for each in self.likelihoods if blocks[each]]
         self.blocks = tuple(block for each in self.blocked for block in blocks[each])
         self.independent_blocks = all(each.independent for each in self.blocked)
-        self.point_cost = sum(each.point_cost for each in self.likelihoods) + self.size / 20
-        self.call_cost = sum(each.call_cost for each in self.likelihoods) + 6 * len(
-            self.layout.unknowns
-        )
-        self.batch = batch_size(max(each.numbers for each in self.likelihoods))
+        self.links = link(self.likelihoods, self._probes())
+        linked = [each for group in self.links for each in group.members]
+        self.alone = [each for each in self.likelihoods if each not in linked]
+        factors: list[Likelihood | Linked] = [*self.alone, *self.links]
+        self.point_cost = sum(each.point_cost for each in factors) + self.size / 20
+        self.call_cost = sum(each.call_cost for each in factors) + 6 * len(self.layout.unknowns)
+        self.numbers = max(each.numbers for each in factors)
+        self.batch = batch_size(self.numbers)
 
     def pooled(self, summaries: Mapping[str, Floats]) -> "Model":
         """The model proper, given a pilot's summary for each population."""
@@ -84,6 +88,17 @@ class Model(Target):
             for name, members in self.members.items()
             if likelihood.name in members
         }
+
+    def solved_with_others(
+        self, likelihood: Likelihood, values: Values
+    ) -> tuple[Floats, Floats] | None:
+        """`Likelihood.solved` given the experiments that are linked to it, if there are any."""
+        for group in self.links:
+            if likelihood in group.members:
+                return group.solved(
+                    [self.own_values(each, values) for each in group.members], likelihood
+                )
+        return None
 
     def in_batches(self, function: Callable[[Values], Floats], u: Floats) -> Floats:
         """`function` of the values at the scores `u`, taken in batches that fit in the cache."""
@@ -117,9 +132,8 @@ class Model(Target):
             with np.errstate(all="ignore"):
                 values, nudged = self.values(u[rows]), self.values(u[rows] + steps)
                 for each in self.blocked:
-                    for name, rise in local_changes(
-                        each, self.own_values(each, values), nudged
-                    ).items():
+                    changes = local_changes(each, self.own_values(each, values), nudged)
+                    for name, rise in changes.items():
                         place = self.layout.places[name]
                         slopes[rows, place] = rise / steps[place]
         return here, slopes
@@ -167,9 +181,20 @@ class Model(Target):
             # The simulator may make no sense where a constraint fails, so it is not asked.
             values = take(values, allowed)
         if allowed.any():
-            total[allowed] = sum(each(self.own_values(each, values)) for each in self.likelihoods)
+            total[allowed] = sum(each(self.own_values(each, values)) for each in self.alone)
+            for group in self.links:
+                total[allowed] += group([self.own_values(each, values) for each in group.members])
             total[allowed] += sum(each.log_ratio(values) for each in self.poolings)
         return total
+
+    def _probes(self) -> list[Values]:
+        """Each experiment's values at a few points of the prior, with a learned noise set low."""
+        u = np.random.default_rng(0).standard_normal((8, self.size))
+        for noise in (
+            each.noise for each in self.likelihoods if each.noise and not each.noise.fixed
+        ):
+            u[:, self.layout.places[noise.name]] = -2.5
+        return [self.own_values(each, self.values(u)) for each in self.likelihoods]
 
     def _parameter_unknowns(self, experiments: list[str]) -> list[Unknown]:
         unknowns = []

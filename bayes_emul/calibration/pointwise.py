@@ -3,31 +3,35 @@
 import numpy as np
 
 from bayes_emul.arrays import Floats
-from bayes_emul.calibration.algebra import diagonal, factorise, invert
+from bayes_emul.calibration.algebra import diagonal, factorise
 from bayes_emul.calibration.field import LOG_TWO_PI, Collapsed, Field
 from bayes_emul.calibration.likelihood import Likelihood
-from bayes_emul.calibration.unknowns import Values
+from bayes_emul.calibration.unknowns import Values, count_of
 
 
 def pointwise(
-    likelihood: Likelihood, values: Values, rng: np.random.Generator
+    likelihood: Likelihood,
+    values: Values,
+    rng: np.random.Generator,
+    solved: tuple[Floats, Floats] | None = None,
 ) -> tuple[Floats, Floats]:
     """Log densities (B, units) and replicated values (B, N), both in the user's units.
 
     A unit's density is conditional on all the other units, which is what leave-one-out
-    cross-validation needs when a discrepancy or an emulator's error links them.
+    cross-validation needs when a discrepancy or an emulator's error links them. `solved` stands
+    in for the likelihood's own when other experiments are linked to it.
     """
     field = likelihood.field
-    signal = likelihood.signal(values)
-    shape = (len(signal.mean), len(field.y))
+    shape = (count_of(values), len(field.y))
     fresh = likelihood.squared_scales(values) * student_weights(likelihood, shape, rng)
     if likelihood.independent:
-        densities = likelihood.by_unit(values)
-        replicates = signal.mean[:, field.cell] + np.sqrt(fresh) * rng.standard_normal(shape)
+        densities, mean = likelihood.by_unit(values), likelihood.signal(values).mean
+        replicates = mean[:, field.cell] + np.sqrt(fresh) * rng.standard_normal(shape)
     else:
-        collapsed = likelihood.collapse(values)
-        precision = invert(likelihood.with_noise(signal.total(), collapsed))
-        pulls = (precision @ (collapsed.mean - signal.mean)[:, :, None])[:, :, 0]
+        collapsed, (precision, pulls) = (
+            likelihood.collapse(values),
+            solved or likelihood.solved(values),
+        )
         densities = _conditional_densities(field, precision, pulls) + field.per_unit(
             collapsed.scatter
         )

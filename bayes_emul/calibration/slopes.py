@@ -8,7 +8,7 @@ nudged gives every unit's slope.
 import numpy as np
 
 from bayes_emul.arrays import Floats
-from bayes_emul.calibration.algebra import diagonal, invert
+from bayes_emul.calibration.algebra import diagonal
 from bayes_emul.calibration.field import Collapsed
 from bayes_emul.calibration.likelihood import Likelihood
 from bayes_emul.calibration.unknowns import Values
@@ -20,9 +20,7 @@ def local_changes(likelihood: Likelihood, values: Values, nudged: Values) -> dic
     if likelihood.independent:
         here = likelihood.by_unit(values)
         return {name: likelihood.by_unit({**values, name: nudged[name]}) - here for name in names}
-    signal, collapsed = likelihood.signal(values), likelihood.collapse(values)
-    precision = invert(likelihood.with_noise(signal.total(), collapsed))
-    pulls = np.einsum("...ij,...j->...i", precision, collapsed.mean - signal.mean)
+    (precision, pulls), collapsed = likelihood.solved(values), likelihood.collapse(values)
     changes = {
         name: _input_changes(likelihood, values, {**values, name: nudged[name]}, pulls, precision)
         for name in names

@@ -1,5 +1,6 @@
 """A `Calibration` as a PyMC model, in which every measured value is observed, uncollapsed."""
 
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,9 +11,12 @@ from bayes_emul.arrays import Ints
 from bayes_emul.calibration.bias import RIDGE, Bias
 from bayes_emul.calibration.design import Recoding
 from bayes_emul.calibration.discrepancy import ScaledGPDiscrepancy
+from bayes_emul.calibration.emulator_response import EmulatorResponse
 from bayes_emul.calibration.field import Points
 from bayes_emul.calibration.function_response import FunctionResponse
 from bayes_emul.calibration.likelihood import Likelihood
+from bayes_emul.calibration.linking import Linked
+from bayes_emul.calibration.model import Model
 from bayes_emul.calibration.orthogonal import GradientDirections
 from bayes_emul.calibration.unknowns import qualified
 from bayes_emul.emulators.profiles import profile
@@ -24,6 +28,7 @@ from bayes_emul.limits import MAX_CORRELATED_VALUES, check_limit
 if TYPE_CHECKING:
     from bayes_emul.calibration import Calibration
 
+Symbols = dict[str, Tensor]
 _Cells = tuple[list[Any], Points]
 """The design's columns, each an array or symbolic, and the cells that lie on them."""
 
@@ -33,43 +38,77 @@ def to_pymc(calibration: "Calibration") -> pm.Model:
     model = calibration.model
     with pm.Model() as exported:
         values = declare_unknowns(model)
-        for likelihood in model.likelihoods:
-            own = {
-                name: values[name][members.index(likelihood.name)]
-                for name, members in model.members.items()
-                if likelihood.name in members
-            }
-            _observe(likelihood, values | own)
+        own = {each: values | _own_members(model, each, values) for each in model.likelihoods}
+        for each in model.alone:
+            _observe(each, own[each])
+        for group in model.links:
+            _observe_together(group, own)
     return exported
 
 
-def _observe(likelihood: Likelihood, values: dict[str, Tensor]) -> None:
+def _own_members(model: Model, likelihood: Likelihood, values: Symbols) -> Symbols:
+    return {
+        name: values[name][members.index(likelihood.name)]
+        for name, members in model.members.items()
+        if likelihood.name in members
+    }
+
+
+def _observe(likelihood: Likelihood, values: Symbols) -> None:
     field, grid = likelihood.field, likelihood.grid
-    name = qualified(
-        likelihood.name, "log_" * likelihood.log + (grid.names[0] if grid.size == 1 else "y")
-    )
-    cells = _design(likelihood, values), field.points
+    output = "log_" * likelihood.log + (grid.names[0] if grid.size == 1 else "y")
+    name, cells = qualified(likelihood.name, output), (_design(likelihood, values), field.points)
     mean, covariance = _simulator(likelihood, values, cells)
-    variances = pt.as_tensor(field.known_variance)
-    if likelihood.noise is not None:
-        variances += pt.atleast_1d(values[likelihood.noise.name])[grid.groups[field.columns]] ** 2
     if likelihood.independent:
         shape = {} if (dof := likelihood.experiment.observations.dof) is None else {"nu": dof}
-        family = pm.StudentT if shape else pm.Normal
-        family(name, mu=mean[field.cell], sigma=pt.sqrt(variances), observed=field.y, **shape)
-        return
-    remedy = "Average the replicates before exporting the model."
+        family, sd = pm.StudentT if shape else pm.Normal, pt.sqrt(_variances(likelihood, values))
+        family(name, mu=mean[field.cell], sigma=sd, observed=field.y, **shape)
+    else:
+        total = among(covariance, field.cell) + _own_covariance(likelihood, values, cells)
+        pm.MvNormal(name, mean[field.cell], cov=total, observed=field.y)
+
+
+def _observe_together(group: Linked, own: dict[Likelihood, Symbols]) -> None:
+    """Experiments that share an emulator's error are one observed variable."""
+    emulator, points, inputs, blocks = group.response.emulator, group.points, [], []
+    for each in group.members:
+        cells = _design(each, own[each]), each.field.points
+        inputs.append(
+            [np.zeros(cells[1].design.shape[1]) + c for c in _inputs(each, own[each], cells)]
+        )
+        blocks.append(_own_covariance(each, own[each], cells))
+    z = SymbolicPoints(
+        emulator.inputs, [pt.concatenate(parts) for parts in zip(*inputs, strict=True)]
+    )
+    mean, covariance = moments(emulator, z, group.grid.basis, points.setting, points.output)
+    pairs = zip(group.members, group.places, strict=True)
+    cell = np.concatenate([place.start + each.field.cell for each, place in pairs])
+    total = among(covariance, cell) + reduce(pt.linalg.block_diag, blocks)
+    name = "_".join([*(each.name for each in group.members), "y"])
+    pm.MvNormal(
+        name, mean[cell], cov=total, observed=np.concatenate([m.field.y for m in group.members])
+    )
+
+
+def _variances(likelihood: Likelihood, values: Symbols) -> Tensor:
+    field, variances = likelihood.field, pt.as_tensor(likelihood.field.known_variance)
+    if likelihood.noise is not None:
+        learned = pt.atleast_1d(values[likelihood.noise.name])
+        variances += learned[likelihood.grid.groups[field.columns]] ** 2
+    return variances * values[likelihood.weights.name] if likelihood.weights else variances
+
+
+def _own_covariance(likelihood: Likelihood, values: Symbols, cells: _Cells) -> Tensor:
+    """Of the measured values' errors and discrepancy."""
+    field, remedy = likelihood.field, "Average the replicates before exporting the model."
     check_limit(len(field.y), MAX_CORRELATED_VALUES, "measured values", remedy)
-    if likelihood.weights is not None:
-        variances *= values[likelihood.weights.name]
+    total = pt.diag(_variances(likelihood, values))
     if likelihood.bias is not None:
-        covariance += _discrepancy(likelihood, likelihood.bias, values, cells)
-    total = among(covariance, field.cell) + pt.diag(variances)
-    total = total if field.covariance is None else total + field.covariance
-    pm.MvNormal(name, mean[field.cell], cov=total, observed=field.y)
+        total += among(_discrepancy(likelihood, likelihood.bias, values, cells), field.cell)
+    return total if field.covariance is None else total + field.covariance
 
 
-def _design(likelihood: Likelihood, values: dict[str, Tensor]) -> list[Any]:
+def _design(likelihood: Likelihood, values: Symbols) -> list[Any]:
     columns: list[Any] = list(likelihood.field.points.design[0].T)
     for name, unknown in likelihood.inputs.items():
         coded = _recoded(likelihood.recodings.get(name, Recoding()), values[unknown.name])
@@ -83,24 +122,33 @@ def _recoded(recoding: Recoding, value: Tensor) -> Tensor:
     return pt.dot(pt.eq(value[..., None], recoding.atoms), recoding.codes)
 
 
-def _simulator(
-    likelihood: Likelihood, values: dict[str, Tensor], cells: _Cells
-) -> tuple[Tensor, Tensor]:
-    (columns, points), response = cells, likelihood.response
+def _simulator(likelihood: Likelihood, values: Symbols, cells: _Cells) -> tuple[Tensor, Tensor]:
+    points, response = cells[1], likelihood.response
     if isinstance(response, FunctionResponse):
         return _traced(likelihood, response, values, cells), pt.zeros((len(points.setting),) * 2)
-    space, given = response.emulator.inputs, dict(zip(likelihood.space.names, columns, strict=True))
-    given |= {
-        name: _recoded(recoding, values[name]) for name, recoding in response.recodings.items()
-    }
-    for name, value in likelihood.experiment.fixed.items():
-        given[name] = space.encode_column(space.names.index(name), value)
-    z = SymbolicPoints(space, [given[name] for name in space.names], points.design.shape[1])
+    z = SymbolicPoints(
+        response.emulator.inputs, _inputs(likelihood, values, cells), points.design.shape[1]
+    )
     return moments(response.emulator, z, likelihood.grid.basis, points.setting, points.output)
 
 
+def _inputs(likelihood: Likelihood, values: Symbols, cells: _Cells) -> list[Any]:
+    """Each of an emulator's inputs, coded."""
+    response = likelihood.response
+    assert isinstance(response, EmulatorResponse)
+    space, given = (
+        response.emulator.inputs,
+        dict(zip(likelihood.space.names, cells[0], strict=True)),
+    )
+    for name, recoding in response.recodings.items():
+        given[name] = _recoded(recoding, values[name])
+    for name, value in likelihood.experiment.fixed.items():
+        given[name] = space.encode_column(space.names.index(name), value)
+    return [given[name] for name in space.names]
+
+
 def _traced(
-    likelihood: Likelihood, response: FunctionResponse, values: dict[str, Tensor], cells: _Cells
+    likelihood: Likelihood, response: FunctionResponse, values: Symbols, cells: _Cells
 ) -> Tensor:
     """The user's function, called on symbolic parameters. It works if it is plain arithmetic."""
     (columns, points), names = cells, likelihood.experiment.parameters
@@ -128,9 +176,7 @@ def _traced(
     return table[points.setting, response.columns[points.output]]
 
 
-def _discrepancy(
-    likelihood: Likelihood, bias: Bias, values: dict[str, Tensor], cells: _Cells
-) -> Tensor:
+def _discrepancy(likelihood: Likelihood, bias: Bias, values: Symbols, cells: _Cells) -> Tensor:
     plain = _kernel(likelihood, bias, values, cells, cells)
     if isinstance(bias.settings, ScaledGPDiscrepancy):
         across, inner = plain, plain + pt.diag(pt.diag(plain)) * bias.slack(likelihood.field.cells)
@@ -147,7 +193,7 @@ def _discrepancy(
 
 
 def _gradient(
-    likelihood: Likelihood, rule: GradientDirections, values: dict[str, Tensor], anchors: _Cells
+    likelihood: Likelihood, rule: GradientDirections, values: Symbols, anchors: _Cells
 ) -> Tensor:
     here, slopes = _simulator(likelihood, values, anchors)[0], []
     for name, (median, step) in rule.steps.items():
@@ -157,9 +203,7 @@ def _gradient(
     return weighted / pt.sqrt(pt.sum(weighted**2, axis=0) + 1e-300)
 
 
-def _kernel(
-    likelihood: Likelihood, bias: Bias, values: dict[str, Tensor], a: _Cells, b: _Cells
-) -> Tensor:
+def _kernel(likelihood: Likelihood, bias: Bias, values: Symbols, a: _Cells, b: _Cells) -> Tensor:
     grid, split = likelihood.grid, len(bias.columns)
     lengths = pt.atleast_1d(values[bias.length.name]) if bias.length else ()
 

@@ -94,23 +94,36 @@ def problems(emulators):
     "name", ["replicates", "scaled", "orthogonal", "student", "uncertain", "curve"]
 )
 def test_the_exported_model_has_the_same_likelihood(emulators, name):
-    import pymc as pm
-    import pytensor
-
     simulator, y, errors, discrepancy = problems(emulators)[name]
-    calibration = be.Calibration(
-        simulator, be.Observations({"x": X}, y, **errors), UNIT, discrepancy=discrepancy
+    field = be.Observations({"x": X}, y, **errors)
+    assert_same_likelihood(be.Calibration(simulator, field, UNIT, discrepancy=discrepancy))
+
+
+def test_so_has_that_of_experiments_that_share_an_emulator(emulators):
+    field, discrepancy = (
+        be.Observations({"x": X}, decay(X, 0.4, 0.6), sd=0.02),
+        be.GPDiscrepancy(variance=0.01, length=0.3),
     )
+    experiments = [
+        be.Experiment(emulators["polynomial"], field, discrepancy=discrepancy),
+        be.Experiment(
+            emulators["polynomial"], be.Observations(None, 1.0, sd=0.02), fixed={"x": 0.3, "b": 0.5}
+        ),
+    ]
+    assert_same_likelihood(be.Calibration(experiments, parameters=UNIT))
+
+
+def assert_same_likelihood(calibration):
+    import pymc as pm
+    from pytensor.graph.replace import graph_replace
+
     exported, model = calibration.to_pymc(), calibration.model
     u = np.random.default_rng(0).standard_normal((1, model.size))
-    values = {key: value[0] for key, value in model.layout.values(u).items()}
+    values = {exported[name]: np.asarray(model.values(u)[name][0]) for name in model.layout.places}
     (observed,) = exported.observed_RVs
     density = pm.logp(observed, exported.rvs_to_values[observed]).sum()
-    known = {exported[key]: values[key] for key in model.layout.places}
-    known = {
-        variable: variable.type.filter_variable(np.asarray(v)) for variable, v in known.items()
-    }
-    found = pytensor.graph.replace.graph_replace(density, known).eval(mode=INTERPRETED)
+    known = {variable: variable.type.filter_variable(value) for variable, value in values.items()}
+    found = graph_replace(density, known).eval(mode=INTERPRETED)
     assert found == pytest.approx(model.log_likelihood(u)[0], abs=2e-3)
 
 

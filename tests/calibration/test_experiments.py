@@ -1,8 +1,10 @@
 """Several experiments, populations, constraints and uncertain inputs, against exact answers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from calibration_helpers import assert_moments, grid_moments, line, line_data
+from calibration_helpers import UNIT, assert_moments, grid_moments, line, line_data
 from scipy import stats
 
 import bayes_emul as be
@@ -27,6 +29,27 @@ def test_experiments_share_parameters_and_keep_their_own_discrepancy():
     assert posterior.predict(experiment="sum").mean[0] == pytest.approx(5.0, abs=0.1)
     with pytest.raises(be.DataError, match="There are: slope, sum"):
         posterior.predict({"x": 1})
+
+
+@pytest.mark.parametrize("name", ["stack", "curve"])
+def test_splitting_data_into_experiments_does_not_average_the_emulators_error_away(emulators, name):
+    emulator, x = emulators[name], np.array([0.3, 0.35, 0.6, 0.8])
+    y = emulator.predict({"x": x, "a": 0.4, "b": 0.6}).mean
+
+    def sample(*parts):
+        fields = [be.Observations({"x": x[part]}, y[part], sd=0.01) for part in parts]
+        experiments = [be.Experiment(emulator, field) for field in fields]
+        return be.Calibration(experiments, parameters=UNIT, discrepancy=None).sample(1, draws=10)
+
+    whole, split = sample(slice(4)), sample(slice(1), slice(1, 4))
+    u = whole.run.chains.draws["u"][0]
+    found, expected = (each.calibration.model.log_likelihood(u) for each in (split, whole))
+    np.testing.assert_allclose(found, expected, atol=2e-3)
+    same_draws = replace(split, run=whole.run)
+    found, expected = (
+        each.idata_groups["log_likelihood"].to_array()[0] for each in (same_draws, whole)
+    )
+    np.testing.assert_allclose(found, expected, atol=2e-3)
 
 
 @pytest.mark.parametrize("log", [False, True])

@@ -1,5 +1,7 @@
 """The tempered sampler, on posteriors that are known exactly."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -11,7 +13,7 @@ from bayes_emul.mcmc.execution import Execution
 from bayes_emul.mcmc.moves import Moves
 from bayes_emul.mcmc.proposal import fit_proposal
 from bayes_emul.mcmc.target import FunctionTarget, Target
-from bayes_emul.mcmc.tempered import sample_target, warm_up
+from bayes_emul.mcmc.tempered import sample_target, tuned_sampler, warm_up
 
 MOVES = ["jump", "drift", "shift", "hop", "leap", "hop together"]
 
@@ -108,8 +110,33 @@ def test_a_thin_ring_is_covered_evenly():
     assert stats.kstest(angles, stats.uniform(-np.pi, 2 * np.pi).cdf).pvalue > 1e-3
 
 
-def test_the_draws_do_not_depend_on_how_the_sweeps_are_split():
-    sampler, records = warm_up(Linear(), Execution.create(2)), []
+def sampler_with(walkers):
+    tuning = warm_up(Linear(), Execution.create(2)).tuning
+    repeats = {"jump": 1, "drift": 2.5, "shift": 1, "hop": 0.5, "leap": 0.5}
+    return tuned_sampler(Linear(), replace(tuning, walkers=walkers, repeats=repeats))
+
+
+@pytest.mark.parametrize("walkers", [1, 16])
+def test_chains_of_all_the_moves_are_exact(walkers):
+    u = sampler_with(walkers).run(Execution.create(0, workers=1), 4, 300).draws["u"]
+    mean, covariance = Linear().exact(1.0)
+    errors = np.sqrt(np.diag(covariance) / ess_bulk(u))
+    assert np.all(np.abs(u.mean(axis=(0, 1)) - mean) < 4 * errors)
+    assert np.all(
+        np.abs(u.var(axis=(0, 1)) / np.diag(covariance) - 1) < 4 * np.sqrt(2 / ess_bulk(u))
+    )
+
+
+def test_a_team_whose_walkers_never_move_fails_the_convergence_check():
+    sampler = sampler_with(16)
+    stuck = tuned_sampler(Linear(), replace(sampler.tuning, repeats={}))
+    u = stuck.run(Execution.create(0, workers=1), 4, 2000).draws["u"]
+    assert ess_bulk(u).min() < 400 and rhat(u).max() > 1.01
+
+
+@pytest.mark.parametrize("walkers", [1, 16])
+def test_the_draws_do_not_depend_on_how_the_sweeps_are_split(walkers):
+    sampler, records = sampler_with(walkers), []
     for counts in ([130], [1, 48, 2, 79]):
         rng = np.random.default_rng(3)
         state, firsts = sampler.start(rng), np.cumsum([0, *counts])
