@@ -65,7 +65,7 @@ def find_swept_inputs(x: Floats, categorical: Bools | None = None) -> Bools:
 
 def _hashes(x: Floats) -> np.ndarray:
     """(n, d) hashes whose sum over any columns identifies a row's values in those columns."""
-    salts = np.random.default_rng(0).bit_generator.random_raw(x.shape[1]) | 1
+    salts = pd.util.hash_array(np.arange(1, x.shape[1] + 1)) | 1
     hashes = np.empty(x.shape, dtype=np.uint64, order="F")
     for j in range(x.shape[1]):
         hashes[:, j] = pd.util.hash_array(x[:, j] + 0.0) * salts[j]  # adding 0 turns -0 into 0
