@@ -12,6 +12,8 @@ import numpy as np
 from numba.core import event
 from numba.core.dispatcher import Dispatcher
 
+from bayes_emul.compile_lock import compile_in_turn
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _PACKAGE = __name__.partition(".")[0]
 _REORDER = {"reassoc", "contract", "nsz"}
@@ -57,7 +59,9 @@ def _compile(function: _Function, **choices: Any) -> _Function:
         "error_model": "numpy",
         "no_cfunc_wrapper": True,
     }
-    return cast(_Function, numba.njit(function, **options, **choices))
+    dispatcher = numba.njit(function, **options, **choices)
+    compile_in_turn(dispatcher)
+    return cast(_Function, dispatcher)
 
 
 @functools.cache
