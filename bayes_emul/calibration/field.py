@@ -146,6 +146,14 @@ class Field:
         scatter = -0.5 * (self.per_cell(terms) + np.log(total) - LOG_TWO_PI)
         return Collapsed(mean, 1 / total, scatter)
 
+    def expand(self, cells: Floats, variance: Floats, rng: np.random.Generator) -> Floats:
+        """Values (B, N) that collapse to `cells` (B, m), with new errors' scatter about them."""
+        if self.cells == len(self.y):
+            return cells
+        errors = np.sqrt(variance) * rng.standard_normal(variance.shape)
+        means = self.per_cell(errors / variance) / self.per_cell(1 / variance)
+        return errors + (cells - means)[:, self.cell]
+
     def per_cell(self, terms: Floats) -> Floats:
         """Sums (B, m) of terms (B, N)."""
         return np.add.reduceat(terms, self.starts, axis=-1)

@@ -1,7 +1,6 @@
 """Predictions from a calibrated model: a Gaussian given each posterior draw, mixed over draws."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from scipy.special import chdtri
@@ -10,7 +9,7 @@ from bayes_emul.arrays import Floats
 from bayes_emul.calibration.algebra import diagonal, factorise, whiten
 from bayes_emul.calibration.field import Points
 from bayes_emul.calibration.likelihood import Likelihood, Signal
-from bayes_emul.calibration.new_points import NewPoints, known_error
+from bayes_emul.calibration.new_points import NewPoints
 from bayes_emul.calibration.pointwise import student_weights
 from bayes_emul.calibration.unknowns import Values, batches, count_of, take, thinned
 from bayes_emul.columns import suggest
@@ -27,19 +26,26 @@ _LEAST_CELLS_AT_ONCE = 64
 
 
 class Forecast:
-    """One `kind` of quantity at `new` points, given posterior draws `values` of one experiment."""
+    """One `kind` of quantity at `new` points, given posterior draws `values` of one experiment.
+
+    `known` (points, outputs) is a new observation's known error.
+    """
 
     def __init__(
-        self, likelihood: Likelihood, values: Values, new: NewPoints, kind: str, sd: Any, seed: int
+        self,
+        likelihood: Likelihood,
+        values: Values,
+        new: NewPoints,
+        kind: str,
+        known: Floats | None,
+        seed: int,
     ) -> None:
         if kind not in KINDS:
             raise DataError(f"There is no kind {kind!r}. {suggest(str(kind), KINDS)}")
-        if sd is not None and kind != "observation":
-            raise DataError("sd is the error of a new measurement. Use it with kind='observation'.")
         self.likelihood, self.new, self.kind, self.seed = likelihood, new, kind, seed
         self.shape = (len(new.design), new.grid.size)
         self.linked = likelihood.emulator is not None or likelihood.bias is not None
-        self.known = known_error(likelihood, new, sd) if kind == "observation" else None
+        self.known = known
         wanted = np.clip(4e4 / likelihood.point_cost, 100, 1000) if self.linked else 4000
         affordable = max(_MIXTURE_NUMBERS // (self.shape[0] * self.shape[1]), 50)
         self.values = thinned(values, int(min(wanted, affordable)))

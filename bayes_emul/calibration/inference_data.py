@@ -23,7 +23,7 @@ def replicate(posterior: "Posterior") -> dict[str, Floats]:
     model, rng = posterior.calibration.model, np.random.default_rng([posterior.seed, 3])
     densities, replicates = [], {}
     with single_threaded_blas(), np.errstate(all="ignore"):
-        for number, each in enumerate(posterior.likelihoods):
+        for number, each in enumerate(map(model.working, posterior.likelihoods)):
             parts = [
                 pointwise(
                     each, model.own_values(each, batch), rng, model.solved_with_others(each, batch)

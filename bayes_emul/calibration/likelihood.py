@@ -87,6 +87,7 @@ class Likelihood:
             else function_grid(observations)
         )
         self.field = Field.of(observations, self.design, self.log)
+        self._value_groups = self.grid.groups[self.field.columns]
         self.independent = not (
             self.emulator or experiment.discrepancy or observations.cov is not None
         )
@@ -163,8 +164,6 @@ class Likelihood:
 
     def collapse(self, values: Values) -> Collapsed:
         """The measurements as one number per cell."""
-        if self.noise is None and self.weights is None:
-            return self._known_collapse
         return self.field.collapse(self.variances(values))
 
     def with_noise(self, covariance: Floats | None, collapsed: Collapsed) -> Floats:
@@ -243,14 +242,6 @@ class Likelihood:
         if (dof := self.experiment.observations.dof) is not None:
             return student_log_density(errors, np.sqrt(squares), dof)
         return -0.5 * (errors**2 / squares + (np.log(squares) + LOG_TWO_PI))
-
-    @cached_property
-    def _known_collapse(self) -> Collapsed:
-        return self.field.collapse(self.field.known_variance[None])
-
-    @cached_property
-    def _value_groups(self) -> np.ndarray:
-        return self.grid.groups[self.field.columns]
 
     def _noise_unknown(self) -> Unknown | None:
         prior, groups = self.experiment.observations.noise_sd, self.grid.group_names

@@ -13,6 +13,7 @@ from bayes_emul.calibration.likelihood import Likelihood
 from bayes_emul.calibration.linking import Linked, link
 from bayes_emul.calibration.pooling import Pooling
 from bayes_emul.calibration.priors import Population, user_values
+from bayes_emul.calibration.projection import can_project, project
 from bayes_emul.calibration.slopes import local_changes
 from bayes_emul.calibration.unknowns import (
     Layout,
@@ -64,11 +65,16 @@ class Model(Target):
         self.links = link(self.likelihoods, self._probes())
         linked = [each for group in self.links for each in group.members]
         self.alone = [each for each in self.likelihoods if each not in linked]
-        factors: list[Likelihood | Linked] = [*self.alone, *self.links]
+        self.projected = {each.name: project(each) for each in self.alone if can_project(each)}
+        factors: list[Likelihood | Linked] = [*map(self.working, self.alone), *self.links]
         self.point_cost = sum(each.point_cost for each in factors) + self.size / 20
         self.call_cost = sum(each.call_cost for each in factors) + 6 * len(self.layout.unknowns)
         self.numbers = max(each.numbers for each in factors)
         self.batch = batch_size(self.numbers)
+
+    def working(self, likelihood: Likelihood) -> Likelihood:
+        """The cheapest form of an experiment's likelihood."""
+        return self.projected.get(likelihood.name, likelihood)
 
     def pooled(self, summaries: Mapping[str, Floats]) -> "Model":
         """The model proper, given a pilot's summary for each population."""
@@ -132,7 +138,9 @@ class Model(Target):
             with np.errstate(all="ignore"):
                 values, nudged = self.values(u[rows]), self.values(u[rows] + steps)
                 for each in self.blocked:
-                    changes = local_changes(each, self.own_values(each, values), nudged)
+                    changes = local_changes(
+                        self.working(each), self.own_values(each, values), nudged
+                    )
                     for name, rise in changes.items():
                         place = self.layout.places[name]
                         slopes[rows, place] = rise / steps[place]
@@ -181,7 +189,9 @@ class Model(Target):
             # The simulator may make no sense where a constraint fails, so it is not asked.
             values = take(values, allowed)
         if allowed.any():
-            total[allowed] = sum(each(self.own_values(each, values)) for each in self.alone)
+            total[allowed] = sum(
+                each(self.own_values(each, values)) for each in map(self.working, self.alone)
+            )
             for group in self.links:
                 total[allowed] += group([self.own_values(each, values) for each in group.members])
             total[allowed] += sum(each.log_ratio(values) for each in self.poolings)

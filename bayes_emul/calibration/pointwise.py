@@ -83,10 +83,4 @@ def _replicate(
         )
     diagonal(covariance)[:] += variance + field.collapse(fresh).variance
     errors = np.tril(factorise(covariance)) @ rng.standard_normal((*pulls.shape, 1))
-    replicates = (fitted + errors[:, :, 0])[:, field.cell]
-    if field.cells < len(field.y):
-        # The new errors' mean in each cell is drawn already, which leaves their scatter about it.
-        scatter = np.sqrt(fresh) * rng.standard_normal(fresh.shape)
-        means = field.per_cell(scatter / fresh) / field.per_cell(1 / fresh)
-        replicates += scatter - means[:, field.cell]
-    return replicates
+    return field.expand(fitted + errors[:, :, 0], fresh, rng)

@@ -17,7 +17,7 @@ from bayes_emul.calibration.field_checks import FieldChecks
 from bayes_emul.calibration.findings import Finding, convergence_findings, parameter_findings
 from bayes_emul.calibration.forecast import Forecast
 from bayes_emul.calibration.likelihood import Likelihood
-from bayes_emul.calibration.new_points import NewPoints
+from bayes_emul.calibration.new_points import NewPoints, known_error
 from bayes_emul.calibration.sampling import Run, continue_run, convergence, start_run
 from bayes_emul.calibration.unknowns import Values, count_of
 from bayes_emul.columns import suggest
@@ -112,9 +112,19 @@ class Posterior:
         """
         likelihood = self.likelihood(experiment)
         new = NewPoints.read(likelihood, x, coordinate)
-        values = self.calibration.model.own_values(likelihood, self.values)
+        if sd is not None and kind != "observation":
+            raise DataError("sd is the error of a new measurement. Use it with kind='observation'.")
+        known = known_error(likelihood, new, sd) if kind == "observation" else None
+        return self.forecast(likelihood, new, kind, known)
+
+    def forecast(
+        self, likelihood: Likelihood, new: NewPoints, kind: str, known: Floats | None = None
+    ) -> Prediction:
+        """`predict`, for points that are already coded."""
+        model = self.calibration.model
+        values, working = model.own_values(likelihood, self.values), model.working(likelihood)
         with single_threaded_blas():
-            return Forecast(likelihood, values, new, kind, sd, self.seed).prediction()
+            return Forecast(working, values, new, kind, known, self.seed).prediction()
 
     def likelihood(self, experiment: str | None = None) -> Likelihood:
         """The working form of an experiment, which need not be named if it is the only one."""

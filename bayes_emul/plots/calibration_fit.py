@@ -7,7 +7,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayes_emul.arrays import Bools, Floats
-from bayes_emul.calibration.forecast import Forecast
 from bayes_emul.calibration.likelihood import Likelihood
 from bayes_emul.calibration.new_points import NewPoints
 from bayes_emul.calibration.unknowns import thinned
@@ -61,11 +60,10 @@ def plot_discrepancy(posterior: "Posterior", experiment: str | None = None) -> F
 
 def _plot(posterior: "Posterior", likelihood: Likelihood, kinds: tuple[str, ...]) -> Figure:
     design, views = _views(posterior, likelihood)
-    values = posterior.calibration.model.own_values(likelihood, posterior.values)
     new, shape = NewPoints(design, likelihood.grid, {}), (3, len(design), likelihood.grid.size)
     figure, axes = panels(len(views), size=(4.2, 3.2) if len(views) > 1 else (6.0, 4.0), columns=3)
     for kind in kinds:
-        prediction = Forecast(likelihood, values, new, kind, None, posterior.seed).prediction()
+        prediction = posterior.forecast(likelihood, new, kind)
         bands = prediction.quantile([0.05, 0.5, 0.95]).reshape(shape)
         colour, label = _STYLES[kind]
         for panel, view in zip(axes, views, strict=True):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from calibration_helpers import GRID, UNIT, decay, line
+from calibration_helpers import GRID, UNIT, curve, decay, line
 from dense_reference import conditional, discrepancy_covariance, emulator_law, squared_exponential
 from hypothesis import given
 from hypothesis import strategies as st
@@ -154,6 +154,37 @@ def test_the_slopes_of_single_observations_match_plain_differences(emulators, si
     u, steps = rng.standard_normal((2, model.size)), np.full(model.size, 1e-6)
     plain = model.differences(u, steps, model.size)[1]
     np.testing.assert_allclose(model.gradient(u, steps)[1], plain, rtol=2e-3, atol=2e-3)
+
+
+@pytest.mark.parametrize("known", [False, True])
+def test_a_long_curve_projected_on_the_basis_gives_what_the_whole_curve_does(emulators, known):
+    rng, t, count = np.random.default_rng(0), np.linspace(0, 1, 60), 4000
+    y = rng.normal(curve(X[:3], 0.4, 0.6, t), 0.05)
+    y[1, 5:], sd = np.nan, rng.uniform(0.03, 0.1, y.shape) if known else None
+    field = be.Observations({"x": X[:3]}, y, sd=sd, coordinate=t)
+    model = be.Calibration(emulators["curve"], field, UNIT, discrepancy=None).model
+    whole, short = model.likelihoods[0], model.working(model.likelihoods[0])
+    assert short.field.cells < whole.field.cells / 2
+    values = model.values(rng.standard_normal((2, model.size)))
+    np.testing.assert_allclose(short(values), whole(values), rtol=1e-8)
+    np.testing.assert_allclose(*(pointwise(e, values, rng)[0] for e in (short, whole)), rtol=1e-6)
+    new = NewPoints.read(whole, {"x": [0.5]}, None)
+    found, expected = (
+        Forecast(e, values, new, "reality", None, 0).prediction() for e in (short, whole)
+    )
+    np.testing.assert_allclose([found.mean, found.sd], [expected.mean, expected.sd], atol=1e-7)
+
+    same = {name: np.repeat(value[:1], count, axis=0) for name, value in values.items()}
+    draws = pointwise(short, same, rng)[1]
+    at_data = NewPoints(whole.design, whole.grid, {})
+    errors = np.zeros(y.shape) if sd is None else sd
+    law = Forecast(
+        whole, {k: v[:1] for k, v in values.items()}, at_data, "observation", errors, 0
+    ).prediction()
+    cells = whole.field.rows, whole.field.columns
+    scores = (draws - law.mean[cells]) / law.sd[cells]
+    assert np.abs(scores.mean(axis=0)).max() < 4.5 / np.sqrt(count)
+    assert np.abs(scores.var(axis=0) - 1).max() < 4.5 * np.sqrt(2 / count)
 
 
 def bias_covariance(discrepancy, x):
