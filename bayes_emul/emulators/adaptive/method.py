@@ -117,7 +117,9 @@ class AdaptiveChaos:
         run = partial(run_chains, chains=self.chains, warmup=self.warmup, label="Adaptive chaos")
         chains = run(sampler, execution.child(0), draws=self.draws)
         surrogate = summarise(sampler, runs.inputs, chains.draws, execution.child(1).rng())
-        if not self.retry or len(runs.y) > _RETRY_RUNS or chains_agree(surrogate):
+        # Chains that press on the cap are held apart by it, however long they run.
+        capped = bool(surrogate.notes)
+        if not self.retry or capped or len(runs.y) > _RETRY_RUNS or chains_agree(surrogate):
             return surrogate
         longer = replace(sampler, rounds=_RETRY_ROUNDS)
         chains = run(longer, execution.child(2), draws=2 * self.draws, resume=chains)
