@@ -159,6 +159,14 @@ def test_finds_three_inputs_among_a_hundred():
     np.testing.assert_allclose(emulator.predict(new).mean, truth, atol=1e-3)
 
 
+def test_a_grids_few_values_are_not_warped():
+    problem = PROBLEMS["front"]
+    x = be.design(problem.inputs, kind="gauss", degree=9)
+    y = problem.function(*x.to_numpy().T)
+    emulator = be.emulate(x, y, inputs=problem.inputs, method=be.GaussianProcess(), seed=1)
+    assert not any("warps" in label for label in emulator.weights())
+
+
 def test_many_inputs_do_not_fit_pure_noise():
     runs = standard_runs(lambda *z: 0 * z[0], 120, 60, noise=1.0)
     new = standard_runs(lambda *z: 0 * z[0], 300, 60, seed=1)

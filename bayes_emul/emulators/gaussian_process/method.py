@@ -48,6 +48,9 @@ DETERMINISTIC_PRIOR, STOCHASTIC_PRIOR, VARIANCE_PRIOR = (-18.0, 7.0), (-5.0, 3.5
 # A generous first nugget smooths poor modes away.
 _FIRST_LOG_RATIO = -7.0
 _LEAST_WEIGHT = 0.15
+# On a grid, a warp can suit each of an input's few values and do anything between them. So it needs
+# a third as many distinct values as runs, within these bounds.
+_VALUES_TO_WARP = (10, 30)
 # Fitting shrinks the variance seen at the runs, and swells it elsewhere, each by optimism squared.
 _WIDENING_POWER = 4
 
@@ -150,7 +153,8 @@ class GaussianProcess:
         return Data(np.array(runs.z, dtype=float), np.array(runs.y, dtype=float), trend, nugget)
 
     def _search(self, runs: Runs, execution: Execution) -> Search:
-        curved = ~runs.inputs.categorical & (_distinct_values(runs.z) > 2)
+        fewest = np.clip(len(runs.y) / 3, *_VALUES_TO_WARP)
+        curved = ~runs.inputs.categorical & (_distinct_values(runs.z) >= fewest)
         by_default = self.kernel == "auto" and not self.bayesian
         flexible = by_default if self.flexible is None else self.flexible
         rng = execution.rng()
