@@ -14,6 +14,7 @@ from bayes_emul.mcmc.execution import Execution, single_threaded_blas
 from bayes_emul.mcmc.moves import Moves, Walkers
 from bayes_emul.mcmc.progress import progress_bar
 from bayes_emul.mcmc.proposal import Proposal, fit_proposal
+from bayes_emul.mcmc.refining import refine, resample
 from bayes_emul.mcmc.schedule import (
     FIRST_STEPS,
     allocate,
@@ -33,6 +34,8 @@ _MOST_WALKERS = 1200
 _DEAR = 10_000.0
 """Past so many microseconds for a point, warm-up makes do with the least that works."""
 _MOST_STARTS = 256
+_WORTH_REFINING = 0.1
+_MOST_REFINED_SCORES = 30
 _MOST_STAGES = 400
 _PRIOR_BATCHES = 40
 _MOST_REMEMBERED = 4000
@@ -72,7 +75,9 @@ def anneal(target: Target, execution: Execution, label: str = "Warming up") -> T
             bar.update(2)
             if done > 0 and population.jump_rate > 0.6:
                 break
-        return population.tuning(stages)
+            if population.refinable and population.jump_rate < 0.05 and target.point_cost > 300:
+                break
+        return population.tuning(stages, execution)
 
 
 class _Population:
@@ -99,10 +104,8 @@ class _Population:
         room = 1.0 - self.power
         rise = room if last else _largest_rise(values, room)
         self.power = 1.0 if rise == room else self.power + rise
-        cumulative = np.cumsum(np.exp(rise * values))
-        # Systematic resampling keeps the order, so relatives stay in the same half.
-        marks = (np.arange(2 * self.half) + self.rng.random()) / (2 * self.half)
-        self.walkers = self.walkers.take(np.searchsorted(cumulative, marks * cumulative[-1]))
+        # Resampling keeps the order, so relatives stay in the same half.
+        self.walkers = self.walkers.take(resample(np.exp(rise * values), 2 * self.half, self.rng))
         self.memory = [[self._side(side).u] for side in (0, 1)]
 
     def stir(self) -> None:
@@ -120,21 +123,38 @@ class _Population:
                 if turn & (turn + 1) == 0:
                     self.memory[side].append(walkers.u)
             sides.append(walkers)
-        self.walkers = Walkers(*(np.concatenate(parts) for parts in zip(*sides, strict=True)))
+        self.walkers = Walkers.joined(sides)
 
-    def tuning(self, stages: int) -> Tuning:
-        """Settings for single chains, which can batch only their jumps."""
-        moves = Moves(self.target, self._fit(self.memory[0]), self.steps)
-        rate = escape_rate(moves, self._side(1), self.rng)
-        moves, gains = try_moves(moves, self._side(1), rate, 3 * self._effort, self.rng)
+    @property
+    def refinable(self) -> bool:
+        """Whether importance sampling is affordable, and has a chance in so many dimensions."""
+        return not self.dear and self.target.size <= _MOST_REFINED_SCORES
+
+    def tuning(self, stages: int, execution: Execution) -> Tuning:
+        """Settings for the chains."""
+        moves, trial = Moves(self.target, self._fit(self.memory[0]), self.steps), self._side(1)
+        rate, starts = escape_rate(moves, trial, self.rng), self.walkers.u
+        proposal = self._fit(self.memory[0], self.memory[1])
+        if rate < _WORTH_REFINING and self.refinable:
+            refined = refine(
+                self.target, proposal, 400 + 150 * self.target.size, self.rng, execution
+            )
+            if refined is not None:
+                proposal, trial = refined[0], refined[1].take(slice(None, None, 15))
+                moves = Moves(self.target, proposal, self.steps)
+                # Some chains still start where the population was, in case it knew better.
+                rate, starts = (
+                    escape_rate(moves, trial, self.rng),
+                    np.vstack([starts[::4], trial.u]),
+                )
+        moves, gains = try_moves(moves, trial, rate, 3 * self._effort, self.rng)
         walkers = team_size(self.target, rate)
         costs = {name: moves.cost(name, walkers) for name in gains}
         if walkers == 1:
             costs["jump"] = moves.cost("jump", SWEEPS_PER_BATCH)
         repeats = plan_sweep(gains, costs, self.target)
         cost = sum(repeats[name] * costs[name] for name in repeats)
-        proposal = self._fit(self.memory[0], self.memory[1])
-        starts = self.rng.permutation(self.walkers.u)[:_MOST_STARTS]
+        starts = self.rng.permutation(starts)[:_MOST_STARTS]
         return Tuning(proposal, moves.steps, repeats, starts, float(cost), stages, walkers)
 
     @property
@@ -147,7 +167,7 @@ class _Population:
         moves, gains = try_moves(moves, walkers, self.jump_rate, self._effort, self.rng)
         self.steps = moves.steps
         costs = {name: moves.cost(name, self.half) for name in gains}
-        budget = (12 + 2 * min(self.target.size, 30)) * costs["jump"]
+        budget = (10 + self.target.size if self.refinable else 70) * costs["jump"]
         repeats = allocate(gains, costs, self.target.shared, goal=1.5, budget=budget)
         # One jump has been made already, and only a local move can leave the proposal's reach.
         return moves, {**repeats, "jump": repeats["jump"] - 1, "drift": max(repeats["drift"], 1)}
@@ -167,7 +187,7 @@ def _draw_possible(target: Target, count: int, rng: np.random.Generator) -> Walk
         u = rng.standard_normal((count, target.size))
         values = target.log_likelihood(u)
         batch = Walkers(u, values).take(np.isfinite(values))
-        found = Walkers(*(np.concatenate(parts) for parts in zip(found, batch, strict=True)))
+        found = Walkers.joined([found, batch])
         if len(found.u) >= count:
             break
     if len(found.u) < 2 * target.shared + 4:

@@ -3,6 +3,7 @@
 Every move works on a batch of walkers at once: the population in warm-up, or a chain's own.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -26,6 +27,11 @@ class Walkers(NamedTuple):
 
     u: Floats
     log_likelihood: Floats
+
+    @classmethod
+    def joined(cls, parts: Sequence["Walkers"]) -> "Walkers":
+        """Several sets as one."""
+        return cls(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
     def take(self, rows: slice | np.ndarray) -> "Walkers":
         """Some of the walkers."""

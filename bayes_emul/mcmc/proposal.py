@@ -85,15 +85,17 @@ class Proposal:
         return self.place(components, normal * np.sqrt(dof / rng.chisquare(dof))[:, None])
 
 
-def fit_proposal(draws: Floats, blocks: tuple[Ints, ...], rng: np.random.Generator) -> Proposal:
-    """Fit to `draws` (points, D), with as many components as they can support.
+def fit_proposal(
+    draws: Floats, blocks: tuple[Ints, ...], rng: np.random.Generator, most: int = _MOST_COMPONENTS
+) -> Proposal:
+    """Fit to `draws` (points, D), with as many components as they support, up to `most`.
 
     Spare components do a proposal little harm, while a missing one loses a mode or a bend.
     """
     points, counts = _distinct(draws)
     size = points.shape[1]
     _, centre, root = _fit_components(points, counts[None, :], blocks)
-    wanted = min(len(points) // (8 * size + size**2 // 2 + 16), _MOST_COMPONENTS)
+    wanted = min(len(points) // (8 * size + size**2 // 2 + 16), most, _MOST_COMPONENTS)
     weights, centres, roots = np.ones(1), centre, root
     if wanted > 1 and size <= _MOST_SCORES_FOR_A_MIXTURE:
         shares = _seed_clusters(np.linalg.solve(root[0], (points - centre).T).T, wanted, rng)

@@ -72,7 +72,7 @@ def _adjust_step(moves: Moves, name: str, rate: float) -> tuple[Moves, bool]:
 
 def team_size(target: Target, jump_rate: float) -> int:
     """How many walkers a chain should have, so that its local moves come in batches too."""
-    if jump_rate > _JUMPS_SUFFICE:
+    if jump_rate > 2 * _JUMPS_SUFFICE:
         return 1
     return int(
         np.clip(3 * (target.call_cost + MOVE_OVERHEAD) / target.point_cost, 1, _LARGEST_TEAM)

@@ -140,7 +140,7 @@ class TeamSampler(TemperedSampler):
 
 
 def _record(walkers: list[Walkers], rates: list[float]) -> Record:
-    u, values = (np.concatenate(parts) for parts in zip(*walkers, strict=True))
+    u, values = Walkers.joined(walkers)
     return {"u": u, "log_likelihood": values, "acceptance_rate": np.array(rates)}
 
 
