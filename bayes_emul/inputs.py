@@ -20,6 +20,7 @@ from bayes_emul.errors import DataError
 from bayes_emul.limits import MAX_INPUTS, MAX_LEVELS, check_limit
 
 _UNLIMITED = np.iinfo(np.int32).max
+_MOST_GRID_LEVELS = 20
 _SAME_VALUE = 1e-9
 """Values closer than this share of an input's range count as one."""
 
@@ -84,6 +85,15 @@ class InputSpace:
     def categorical(self) -> Bools:
         """Which inputs are categorical."""
         return np.array([isinstance(law, Categorical) for law in self.laws], dtype=bool)
+
+    @property
+    def continuous(self) -> Bools:
+        """Which inputs have a continuous law, and vary between the runs."""
+        return np.array([not law.discrete for law in self.laws]) & (self.distinct > 1)
+
+    def gridded(self, runs: int) -> Bools:
+        """Which continuous inputs the runs, of which there are `runs`, repeat at a few levels."""
+        return self.continuous & (self.distinct <= min(_MOST_GRID_LEVELS, runs // 2))
 
     def encode(self, table: Any, what: str = "the inputs") -> Floats:
         """`x` from a user's table. Columns are matched by name, and others are ignored."""

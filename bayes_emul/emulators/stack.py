@@ -62,10 +62,15 @@ class Stack:
 
         rows = rng.permutation(len(runs.y))[:_MOST_SCORED_ROWS]
         weights = choose_weights(errors[:, rows], runs.groups[rows], rng)
+        gridded = runs.inputs.gridded(len(runs.y))
+        # On a grid, held-out runs say nothing of the error between the levels.
+        if gridded.any() and np.array_equal(gridded, runs.inputs.continuous):
+            weights = (weights + 1 / len(weights)) / 2
         law = blend(weights, errors, sds)
         # A nugget that the user fixed must come out as it went in.
         fixed = any(getattr(method, "nugget", None) for method in methods)
         spread = 1.0 if fixed else choose_spread(law, runs.groups)
+        spread = max(spread, 1.0) if gridded.any() else spread
 
         stack = _fit_and_join(methods, weights, spread, runs, execution.child(2))
         held_out = {

@@ -1,3 +1,4 @@
+import itertools
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -71,3 +72,17 @@ def test_a_gaussian_process_is_left_out_of_a_large_table(monkeypatch):
 def test_what_is_no_list_of_methods_is_refused(members):
     with pytest.raises(DataError, match="list of 1 to 8 methods"):
         be.Stack(members)
+
+
+@pytest.mark.parametrize("method", [be.AdaptiveChaos(), be.Stack()], ids=["chaos", "stack"])
+def test_intervals_hold_between_the_levels_of_a_grid_and_stay_narrow_on_them(method):
+    def simulator(x):
+        return np.sin(3 * x[:, 0]) + np.exp(x[:, 1]) + x[:, 2] ** 3
+
+    grid = np.array(list(itertools.product([0.0, 0.5, 1.0], repeat=3)))
+    new = np.random.default_rng(0).uniform(size=(200, 3))
+    emulator = be.emulate(grid, simulator(grid), method=method, seed=1)
+    between = emulator.predict(new)
+    lower, upper = between.interval(0.9)
+    assert np.mean((lower < simulator(new)) & (simulator(new) < upper)) > 0.85
+    assert emulator.predict(grid).sd.max() < 0.01 * between.sd.mean()

@@ -8,6 +8,7 @@ import numpy as np
 from bayes_emul.arrays import Bools, Floats
 from bayes_emul.basis.pool import pool_size, to_dense
 from bayes_emul.diagnostics import rhat
+from bayes_emul.emulators.adaptive.between_levels import widen_between_levels
 from bayes_emul.emulators.adaptive.prior_draws import draw_basis_set, draw_noise_variances
 from bayes_emul.emulators.adaptive.sampler import JumpSampler
 from bayes_emul.emulators.ensemble import Ensemble
@@ -25,7 +26,10 @@ def summarise(
     sampler: JumpSampler, inputs: InputSpace, record: Record, rng: np.random.Generator
 ) -> Surrogate:
     """The posterior of the (chain, draw, ...) arrays in `record`, with what is reported on it."""
-    ensemble = _steady_outside(to_ensemble(sampler, record), inputs, sampler.z)
+    sampled = to_ensemble(sampler, record)
+    ensemble = _steady_outside(
+        widen_between_levels(sampled, inputs, sampler.z, rng), inputs, sampler.z
+    )
     n_terms, shape = record["sizes"] - 1, record["sizes"].shape
     sd_per_scale = (1 - 2 / ensemble.noise_dof) ** -0.5
     model = sampler.model
@@ -43,13 +47,13 @@ def summarise(
         "prior/n_terms": np.array([prior_terms]),
     }
     points = _probe_points(sampler.z, sampler.basis.categorical, rng)
-    columns = sampler.basis.columns(points, ensemble.terms)
+    columns = sampler.basis.columns(points, sampled.terms)
     return Surrogate(
         (ensemble,),
         np.ones(1),
         labels=("AdaptiveChaos",),
         draws=draws,
-        probes={"predictions": (ensemble.matrix @ columns).reshape(*shape, -1)},
+        probes={"predictions": (sampled.matrix @ columns).reshape(*shape, -1)},
         details={"max_terms": sampler.max_terms, "probe_points": points},
         notes=_cap_notes(sampler, n_terms),
     )
