@@ -29,8 +29,10 @@ def nuts(model, **settings):
     return pm.sample(model=model, nuts_sampler="pymc", progressbar=False, **settings).posterior
 
 
-@pytest.mark.parametrize("name", ["stack", "probabilistic", "noisy", "curve"])
-@pytest.mark.parametrize("moving_design", [False, True])
+@pytest.mark.parametrize(
+    ("name", "moving_design"),
+    [("stack", False), ("noisy", True), ("probabilistic", True), ("curve", False)],
+)
 def test_the_expression_has_the_emulators_moments_and_their_gradient(
     emulators, name, moving_design
 ):

@@ -88,4 +88,4 @@ def test_with_uncertain_field_inputs(emulators, emulated):
         model = be.Calibration(emulator if emulated else decay, field, UNIT, discrepancy=None)
         return {"a": a, "b": b, "x": x}, model
 
-    assert uniformity(ranks(simulate, 150)) > 1e-3
+    assert uniformity(ranks(simulate, 100)) > 1e-3

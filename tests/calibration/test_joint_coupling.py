@@ -37,6 +37,26 @@ def test_it_agrees_with_modular_coupling_and_resumes_exactly(emulators, tmp_path
     assert "n_terms" in longer.idata_groups["sample_stats"]
 
 
+@pytest.mark.slow
+def test_how_close_modular_coupling_comes_when_emulator_error_dominates():
+    """Run with `-s` to see the figures."""
+    rng, inputs = np.random.default_rng(0), {"x": (0, 1), "a": (0, 1)}
+    runs, x = be.design(inputs, 30, seed=1), rng.random(30)
+    y = (np.abs(runs["x"] - runs["a"]) + runs["a"]).to_numpy()
+    emulator = be.emulate(runs, y, inputs=inputs, method=be.AdaptiveChaos(), seed=1)
+    field = be.Observations({"x": x}, rng.normal(np.abs(x - 0.4) + 0.4, 0.01), sd=0.01)
+    modular, coupled = (
+        be.Calibration(emulator, field, ["a"], discrepancy=None, coupling=coupling)
+        .sample(1, draws=500, workers=1)
+        .summary()
+        .loc["a"]
+        for coupling in ("modular", "joint")
+    )
+    print(modular.to_dict(), coupled.to_dict(), sep="\n")
+    assert abs(modular["mean"] - coupled["mean"]) < coupled["sd"]
+    assert 0.5 < modular["sd"] / coupled["sd"] < 2
+
+
 def joint_ranks(count):
     """Ranks of the parameter, the noise, the number of terms and a value of the polynomial.
 
