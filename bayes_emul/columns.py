@@ -10,7 +10,7 @@ import pandas as pd
 from bayes_emul.arrays import Floats
 from bayes_emul.errors import DataError
 
-_LISTED_ROWS = 10
+_LISTED_ROWS = 20
 
 
 def as_frame(table: Any, what: str, names: Sequence[str] | None = None) -> pd.DataFrame:

@@ -92,14 +92,15 @@ def _from_frozen_scipy(spec: Any, name: str) -> Distribution:
         if spec.numargs or spec is getattr(scipy.stats, str(spec.name), None):
             raise _invalid(name)
         spec = spec()
-    family: Any = spec.dist
+    family = spec.dist
     if np.ndim(spec.median()):
         raise _invalid(name)
     if hasattr(family, "xk"):
         possible = family.pk > 0
         shift = spec.support()[0] - family.xk[0]
         return Finite(np.array(family.xk[possible] + shift, float), family.pk[possible])
-    if getattr(scipy.stats, str(family.name), None).__class__ == family.__class__:
+    built_in = type(getattr(scipy.stats, str(family.name), None)) is type(family)
+    if built_in:
         shape_names = family.shapes.replace(",", " ").split() if family.shapes else []
         given = dict(zip([*shape_names, "loc", "scale"], spec.args, strict=False)) | spec.kwds
         if all(np.ndim(value) == 0 for value in given.values()):

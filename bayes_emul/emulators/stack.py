@@ -22,6 +22,8 @@ _MAX_MEMBERS = 8
 _FEWEST_GROUPS = 8
 _MOST_SCORED_ROWS = 3_000
 _WORTH_RETRYING = 0.3
+_EXACT = 1e-6
+"""A held-out error below this share of the output's sd leaves nothing to gain."""
 
 
 @dataclass(frozen=True, init=False)
@@ -59,6 +61,7 @@ class Stack:
             return _fit_and_join(methods, weights, 1.0, runs, execution.child(2))
         fold_of = assign_folds(runs.groups, self.folds or (10 if groups < 60 else 5), rng)
         errors, sds = _cross_validate(methods, runs, fold_of, execution.child(1))
+        methods = methods[: len(errors)]
 
         rows = rng.permutation(len(runs.y))[:_MOST_SCORED_ROWS]
         weights = choose_weights(errors[:, rows], runs.groups[rows], rng)
@@ -88,13 +91,19 @@ class Stack:
 def _cross_validate(
     methods: Sequence[Method], runs: Runs, fold_of: Ints, execution: Execution
 ) -> tuple[Floats, Floats]:
-    """The `errors` and `sds` of `blending`."""
-    pairs = [(m, fold_of == fold) for m in range(len(methods)) for fold in np.unique(fold_of)]
-    tasks = [(_brief(methods[m]), runs, left_out) for m, left_out in pairs]
-    errors, sds = np.empty((2, len(methods), len(runs.y)))
-    results = execution.map(_predict_fold, tasks, "Weighing the members")
-    for (m, left_out), result in zip(pairs, results, strict=True):
-        errors[m, left_out], sds[m, left_out] = result
+    """The `errors` and `sds` of `blending`, for the members up to the first that is exact."""
+    folds, members = [fold_of == fold for fold in np.unique(fold_of)], []
+    # A polynomial can be exact on a grid and wrong between its levels.
+    trusted = not runs.inputs.gridded(len(runs.y)).any()
+    for m, method in enumerate(methods):
+        tasks = [(_brief(method), runs, left_out) for left_out in folds]
+        results = execution.child(m).map(_predict_fold, tasks, f"Weighing {type(method).__name__}")
+        members.append(np.empty((2, len(runs.y))))
+        for left_out, result in zip(folds, results, strict=True):
+            members[-1][:, left_out] = result
+        if trusted and np.mean(np.abs(members[-1][0])) < _EXACT:
+            break
+    errors, sds = np.stack(members, axis=1)
     return errors, sds
 
 

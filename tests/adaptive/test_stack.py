@@ -86,3 +86,10 @@ def test_intervals_hold_between_the_levels_of_a_grid_and_stay_narrow_on_them(met
     lower, upper = between.interval(0.9)
     assert np.mean((lower < simulator(new)) & (simulator(new) < upper)) > 0.85
     assert emulator.predict(grid).sd.max() < 0.01 * between.sd.mean()
+
+
+def test_an_exact_member_spares_the_rest():
+    watched = Watched()
+    emulator = be.emulate(X, X.prod(axis=1), method=be.Stack([be.AdaptiveChaos(), watched]), seed=1)
+    assert watched.seen == []
+    assert list(emulator.weights()) == ["AdaptiveChaos"]
