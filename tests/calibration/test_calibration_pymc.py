@@ -33,6 +33,7 @@ def nuts(model, **settings):
     ("name", "moving_design"),
     [("stack", False), ("noisy", True), ("probabilistic", True), ("curve", False)],
 )
+@pytest.mark.slow
 def test_the_expression_has_the_emulators_moments_and_their_gradient(
     emulators, name, moving_design
 ):
