@@ -22,7 +22,8 @@ def refine(
     target: Target, proposal: Proposal, count: int, rng: np.random.Generator, execution: Execution
 ) -> tuple[Proposal, Walkers] | None:
     """A better proposal and near-posterior walkers, from rounds of `count` draws; or None."""
-    pool, rates = _Pool(target.size), []
+    pool = _Pool(target.size)
+    rates: list[float] = []
     while len(rates) < _MOST_ROUNDS:
         execution.check_stop()
         u = proposal.sample(count, rng)
