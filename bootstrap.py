@@ -15,7 +15,10 @@ ROOT = os.path.dirname(os.path.abspath(__file__))
 ENVIRONMENT = os.path.join(ROOT, ".venv")
 PROGRAMS = os.path.join(ENVIRONMENT, "Scripts" if os.name == "nt" else "bin")
 # For each action: what pip installs, and the module that is then run.
-ACTIONS = {"demo": (".", ["bayes_emul", "demo"]), "test": (".[test]", ["pytest"])}
+ACTIONS = {
+    "demo": (".", ["bayes_emul", "demo"]),
+    "test": (".[test]", ["pytest", "--numprocesses=2", "--dist=loadfile"]),
+}
 
 
 def run(*command):

@@ -15,7 +15,7 @@ import bayes_emul as be
 from case_studies.common import parse_arguments, publish_table
 
 PROBABILITY = 0.9
-_JOINT_DRAWS = 500
+_JOINT_CHAINS, _JOINT_DRAWS = 2, 200
 SCORES = ["bias", "width", "coverage"]
 
 
@@ -42,8 +42,9 @@ class Study:
         """Joint chains have a fixed length, as in the paper; the default runs until it mixes."""
         if self.options.quick:
             return model.sample(seed=seed, progress=False, chains=2, draws=30)
-        draws = _JOINT_DRAWS if model.coupling == "joint" else None
-        return model.sample(seed=seed, progress=False, draws=draws)
+        if model.coupling == "joint":
+            return model.sample(seed=seed, progress=False, chains=_JOINT_CHAINS, draws=_JOINT_DRAWS)
+        return model.sample(seed=seed, progress=False)
 
     def emulate(self, x: object, y: object, method: object, **settings: object) -> be.Emulator:
         return be.emulate(x, y, method=self.method(method), progress=False, **settings)

@@ -62,5 +62,5 @@ def inert_inputs(study: Study) -> None:
                 rows.append({"inert inputs": inert, "method": label} | scores)
         return rows
 
-    table = beside_published(study.replicate("inert", 10, trial), ["inert inputs", "method"], {})
+    table = beside_published(study.replicate("inert", 5, trial), ["inert inputs", "method"], {})
     study.publish("inert", "Two peaks in two inputs, among inert inputs", table)

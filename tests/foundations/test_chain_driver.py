@@ -1,7 +1,8 @@
 import _thread
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
@@ -13,15 +14,15 @@ from bayes_emul.mcmc.execution import Execution
 
 @dataclass(frozen=True)
 class Walk:
-    interrupt_at: int = -1
+    interrupts: list = field(default_factory=list)
 
     def start(self, rng):
         return {"x": rng.normal(size=1)}
 
     def advance(self, state, rng, first, count, warmup):
         assert first >= warmup or first + count <= warmup
-        if first <= self.interrupt_at < first + count:
-            _thread.interrupt_main()
+        if first > 5 and self.interrupts:
+            self.interrupts.pop()()
         path = np.empty(count)
         for i in range(count):
             state["x"] += rng.normal()
@@ -49,11 +50,19 @@ def test_going_on_equals_one_longer_run_and_leaves_the_first_alone():
         np.testing.assert_array_equal(walk(resume=short).draws["x"], walk().draws["x"])
 
 
+@pytest.fixture
+def interruptible():
+    """A process that was started in the background ignores Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.mark.parametrize("workers", [1, 4])
-def test_an_interrupt_stops_every_thread(workers):
+def test_an_interrupt_stops_every_thread(interruptible, workers):
     execution = Execution.create(1, workers=workers)
     with pytest.raises(KeyboardInterrupt):
-        run_chains(Walk(interrupt_at=5), execution, chains=1 + (workers > 1), warmup=10**9, draws=1)
+        run_chains(Walk([_thread.interrupt_main]), execution, chains=2, warmup=10**7, draws=1)
     for thread in threading.enumerate():
         if thread.name.startswith("bayes_emul"):
             thread.join(30)
