@@ -173,13 +173,20 @@ def test_the_plain_statement_of_the_model_agrees():
     from models.kennedy_ohagan import example_data, kennedy_ohagan_model
 
     x, t, y, x_field, y_field, bounds = data = example_data()
-    method = be.GaussianProcess(kernel="squared_exponential")
+    # Short lengths leave the emulator an error that matters, and both models get the same ones.
+    shared = {"mean": y.mean(), "sd": 0.5, "length": np.array([0.8, 1.0]), "nugget_sd": 1e-4}
+    method = be.GaussianProcess(
+        kernel="squared_exponential",
+        mean="none",
+        lengths={"x": 0.8, "theta": 1.0},
+        variance=0.5**2,
+        nugget=1e-4**2,
+    )
     runs = {"x": x[:, 0], "theta": t[:, 0]}
     emulator = be.emulate(runs, y, inputs={"x": (0, 2), "theta": bounds[0]}, method=method, seed=1)
     field = be.Observations({"x": x_field}, y_field)
     ours = be.Calibration(emulator, field, ["theta"]).sample(1).draws
-    theirs = nuts(kennedy_ohagan_model(*data), target_accept=0.9)
-    # The two emulators differ in their hyperparameters, but both err far less than the noise.
+    theirs = nuts(kennedy_ohagan_model(*data, shared), target_accept=0.9)
     assert_same_mean(theirs["theta"].values[..., 0], ours["theta"])
     for name in ("noise_sd", "discrepancy_sd"):
         assert_same_mean(np.log(theirs[name].values), np.log(ours[name]))
