@@ -32,4 +32,6 @@ def test_migrations_run_in_order(monkeypatch):
 @pytest.mark.parametrize("path", sorted(SAMPLES.glob("*/*.nc")), ids=lambda path: path.stem)
 def test_a_sample_gives_its_recorded_answers(path):
     expected = json.loads(path.with_name("answers.json").read_text())[path.stem]
-    np.testing.assert_allclose(answers(be.load(path)), expected, rtol=1e-6)
+    # A process's sd is a small difference of large numbers, whose rounding changes with the BLAS.
+    # So the tolerance is relative to the outputs, which are near 1.
+    np.testing.assert_allclose(answers(be.load(path)), expected, rtol=0, atol=1e-7)
