@@ -86,7 +86,8 @@ class _Announcer(event.Listener):
     announced = False
 
     def on_start(self, started: Any) -> None:
-        ours = started.data["dispatcher"].py_func.__module__.startswith(_PACKAGE)
+        # This hears every library's compilations, and PyTensor's functions have no module.
+        ours = str(started.data["dispatcher"].py_func.__module__).startswith(_PACKAGE)
         if ours and not self.announced:
             self.announced = True
             print("bayes_emul: compiling; this happens once per install.", file=sys.stderr)
