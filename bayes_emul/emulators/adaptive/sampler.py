@@ -33,6 +33,8 @@ _CACHE_SLOTS = 8192
 _ADAPT_EVERY = 10
 _LEAST_MOVES = 60
 _MOVES_PER_TERM = 3
+_SEARCH_MOVES, _SEARCH_WORK = 400, 200_000
+"""While the basis set is small, jumps are cheap, and warm-up needs many to find the big terms."""
 _FULL_EFFORT_RUNS = 20_000
 """Beyond this, few terms are in doubt and each new proposal is dear, so rounds get shorter."""
 
@@ -101,6 +103,8 @@ class JumpSampler:
                     self._adapt(state)
             part = Draws._make(array[done:stop] for array in draws)
             chain, moves = self.chain(state, self.rows), int(state["moves"][0])
+            if sweep < warmup:
+                moves = max(moves, min(_SEARCH_MOVES, _SEARCH_WORK // max(len(self.y), 1)))
             run_sweeps(
                 self.model, self.rows, chain, self.rounds, moves, state["residuals"], part, rng
             )
