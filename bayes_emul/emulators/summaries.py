@@ -11,14 +11,13 @@ from bayes_emul import diagnostics
 from bayes_emul.arrays import Floats, Terms
 from bayes_emul.emulators.ensemble import Ensemble
 from bayes_emul.emulators.latents import MOST_COMPONENTS
-from bayes_emul.emulators.surrogate import Surrogate
+from bayes_emul.emulators.surrogate import MOST_PROBE_RHAT, Surrogate
 from bayes_emul.errors import DataError
 from bayes_emul.outputs import OutputSpace, divide
 
 if TYPE_CHECKING:
     from bayes_emul.emulators.emulator import Emulator
 
-_MOST_RHAT = 1.05
 _FEWEST_EFFECTIVE = 30
 _REMEDY = (
     "The intervals may be too narrow or change with the seed. Raise the method's warmup and "
@@ -38,7 +37,7 @@ def convergence_warnings(emulator: "Emulator") -> tuple[str, ...]:
     }
     table = diagnostics.convergence_table(probes, typical=True)
     return diagnostics.convergence_notes(
-        table, _REMEDY, most_rhat=_MOST_RHAT, fewest_effective=_FEWEST_EFFECTIVE
+        table, _REMEDY, most_rhat=MOST_PROBE_RHAT, fewest_effective=_FEWEST_EFFECTIVE
     )
 
 

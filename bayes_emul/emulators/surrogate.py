@@ -10,6 +10,9 @@ from bayes_emul.arrays import Floats, Ints, Terms
 from bayes_emul.emulators.protocol import Member
 from bayes_emul.mixture import Mixture
 
+MOST_PROBE_RHAT = 1.05
+"""The convergence check's limit on the median R-hat of a surrogate's probes."""
+
 
 @dataclass(frozen=True, eq=False)
 class Surrogate:

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayes_emul.basis.polynomials import Basis
 from bayes_emul.basis.pool import make_pool, pool_size
+from bayes_emul.checks import check_choice, check_positive
 from bayes_emul.emulators.adaptive.model import STUDENT_DOF, make_model
 from bayes_emul.emulators.adaptive.results import chains_agree, summarise
 from bayes_emul.emulators.adaptive.sampler import JumpSampler
@@ -74,11 +75,9 @@ class AdaptiveChaos:
         )
         check_limit(self.max_degree or 0, MAX_DEGREE, "degrees", "Lower max_degree.")
         check_limit(self.max_terms or 0, MAX_TERMS, "terms", "Lower max_terms.")
-        for name, choices in (("prior", ("learned", "flat")), ("noise", ("gaussian", "student"))):
-            if getattr(self, name) not in choices:
-                raise DataError(f"{name} is {getattr(self, name)!r}. Use one of {choices}.")
-        if not 0 < self.mean_terms < np.inf:
-            raise DataError(f"mean_terms is {self.mean_terms!r}. Give a positive number.")
+        check_choice("prior", self.prior, ("learned", "flat"))
+        check_choice("noise", self.noise, ("gaussian", "student"))
+        check_positive("mean_terms", self.mean_terms)
         if self.nugget is not None and not 0 <= self.nugget < np.inf:
             raise DataError(f"nugget is {self.nugget!r}. Give a variance, or None to learn it.")
 

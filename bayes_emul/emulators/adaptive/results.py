@@ -12,13 +12,12 @@ from bayes_emul.emulators.adaptive.between_levels import widen_between_levels
 from bayes_emul.emulators.adaptive.prior_draws import draw_basis_set, draw_noise_variances
 from bayes_emul.emulators.adaptive.sampler import JumpSampler
 from bayes_emul.emulators.ensemble import Ensemble
-from bayes_emul.emulators.surrogate import Surrogate
+from bayes_emul.emulators.surrogate import MOST_PROBE_RHAT, Surrogate
 from bayes_emul.inputs import InputSpace
 from bayes_emul.mcmc.chain import Record
 
 _PROBE_POINTS = 40
 _PRIOR_DRAWS = 200
-_MOST_RHAT = 1.05
 _CALLED_FOR, _SPARE_DEGREES = 0.5, 3
 
 
@@ -92,7 +91,7 @@ def _steady_outside(ensemble: Ensemble, inputs: InputSpace, z: Floats) -> Ensemb
 
 def chains_agree(surrogate: Surrogate) -> bool:
     """Whether the typical prediction passes the convergence check."""
-    return not np.median(rhat(surrogate.probes["predictions"])) > _MOST_RHAT
+    return not np.median(rhat(surrogate.probes["predictions"])) > MOST_PROBE_RHAT
 
 
 def _probe_points(z: Floats, categorical: Bools, rng: np.random.Generator) -> Floats:
