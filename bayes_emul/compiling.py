@@ -16,7 +16,6 @@ from bayes_emul.compile_lock import compile_in_turn
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _PACKAGE = __name__.partition(".")[0]
-_REORDER = {"reassoc", "contract", "nsz"}
 
 variable: Callable[[int], int] = cast(Any, np.int64)
 """Wraps a constant argument, for which numba would otherwise compile the callee once more."""
@@ -24,21 +23,16 @@ variable: Callable[[int], int] = cast(Any, np.int64)
 
 def compiled(function: _Function) -> _Function:
     """Compile on first use, release the GIL, and keep the result on disk."""
-    return _compile(function, fastmath=False, _nrt=True)
-
-
-def vectorised(function: _Function) -> _Function:
-    """Like `compiled`, but sums may be reordered so that loops use vector instructions."""
-    return _compile(function, fastmath=_REORDER, _nrt=True)
+    return _compile(function, _nrt=True)
 
 
 def in_place(function: _Function) -> _Function:
-    """Like `vectorised`, for code that makes no arrays and returns none.
+    """Like `compiled`, for code that makes no arrays and returns none.
 
     It skips reference counting, which otherwise costs more than a small function's own work
     and makes threads that share an array wait for each other.
     """
-    return _compile(function, fastmath=_REORDER, _nrt=False)
+    return _compile(function, _nrt=False)
 
 
 def inner(function: _Function) -> _Function:
@@ -46,7 +40,7 @@ def inner(function: _Function) -> _Function:
 
     Python cannot call it. The code that would unpack its arguments is slow to compile.
     """
-    return _compile(function, fastmath=_REORDER, _nrt=False, no_cpython_wrapper=True)
+    return _compile(function, _nrt=False, no_cpython_wrapper=True)
 
 
 def _compile(function: _Function, **choices: Any) -> _Function:
@@ -55,6 +49,7 @@ def _compile(function: _Function, **choices: Any) -> _Function:
     function.__qualname__ += f"_{_source_digest(function.__module__)}"
     options: dict[str, Any] = {
         "cache": True,
+        "fastmath": False,  # see `arithmetic`
         "nogil": True,
         "error_model": "numpy",
         "no_cfunc_wrapper": True,
@@ -66,13 +61,16 @@ def _compile(function: _Function, **choices: Any) -> _Function:
 
 @functools.cache
 def _source_digest(module_name: str) -> str:
-    """A hash of a module's source and of every module whose compiled code it imports."""
+    """A hash of a module's source and of every module whose compiled code it imports.
+
+    That code is a compiled function, a named tuple (`_fields`) or an intrinsic (`_defn`).
+    """
     module = sys.modules[module_name]
     digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
     imported = {
         value.__module__
         for value in vars(module).values()
-        if isinstance(value, Dispatcher) or hasattr(value, "_fields")
+        if isinstance(value, Dispatcher) or hasattr(value, "_fields") or hasattr(value, "_defn")
     }
     for name in sorted(imported - {module_name}):
         if name.startswith(_PACKAGE):

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayes_emul.arithmetic import dot
 from bayes_emul.arrays import Floats, Ints
 from bayes_emul.basis.quadrature import Grid
 from bayes_emul.checks import check_choice, check_whole
-from bayes_emul.compiling import compiled, vectorised
+from bayes_emul.compiling import compiled, in_place
 from bayes_emul.errors import DataError
 from bayes_emul.inputs import InputSpace
 from bayes_emul.limits import MAX_DEGREE, MAX_RUNS, check_limit
@@ -93,27 +94,30 @@ def _spread_out(columns: Floats, swaps: Ints) -> None:
             columns[j, a], columns[j, b] = columns[j, b], columns[j, a]
 
 
-@vectorised
+@in_place
 def _fill_squares(columns: Floats, row: int, partner: int, squares: Floats) -> None:
     """Squared distances from `row`; a swap with `partner` leaves those two out of the sum."""
-    squares.fill(0.0)
-    for column in columns:
+    for i in range(len(squares)):
+        squares[i] = 0.0
+    for j in range(len(columns)):
+        column = columns[j]
         here = column[row]
         for i in range(len(squares)):
             squares[i] += (column[i] - here) ** 2
     squares[row] = squares[partner] = np.inf
 
 
-@vectorised
+@in_place
 def _crowding_change(column: Floats, a: int, b: int, first: Floats, second: Floats) -> float:
-    change, at_a, at_b = 0.0, column[a], column[b]
+    """What the swap adds to the sum. The squared distances are overwritten."""
+    at_a, at_b = column[a], column[b]
     for i in range(len(column)):
         shift = (column[i] - at_b) ** 2 - (column[i] - at_a) ** 2
         after = _crowding(first[i] + shift) + _crowding(second[i] - shift)
-        change += after - (_crowding(first[i]) + _crowding(second[i]))
-    return change
+        first[i], second[i] = after - (_crowding(first[i]) + _crowding(second[i])), 1.0
+    return dot(first, second, len(column))
 
 
-@vectorised
+@in_place
 def _crowding(square: float) -> float:
     return (1.0 / square) ** 8

@@ -5,7 +5,7 @@ from scipy.linalg.lapack import dpotrf, dpotri, dtrtrs
 
 from bayes_emul.arrays import Floats, Ints
 from bayes_emul.calibration.field import LOG_TWO_PI, Points
-from bayes_emul.compiling import vectorised
+from bayes_emul.compiling import in_place
 
 _JITTER = 1e-12
 """Relative to each variance. It absorbs the rounding in an emulator's covariance."""
@@ -41,7 +41,7 @@ def add_product(
     )
 
 
-@vectorised
+@in_place
 def _add_product(
     out: Floats,
     settings: Floats,

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bayes_emul.arithmetic import multiply_add
 from bayes_emul.arrays import Floats
 from bayes_emul.compiling import in_place
 
@@ -77,10 +78,8 @@ def fill_profile(
 def _decay(x: float) -> float:
     """``exp(-x)`` for x >= 0, to rounding; unlike the C library's, it vectorises inside a loop."""
     x = min(x, 200.0)
-    halvings = np.int32(x / _LOG2 + 0.5)
-    rest = halvings * _LOG2 - x
-    c = _TAYLOR
-    series = (((c[0] * rest + c[1]) * rest + c[2]) * rest + c[3]) * rest + c[4]
-    series = (((series * rest + c[5]) * rest + c[6]) * rest + c[7]) * rest + c[8]
-    series = (((series * rest + c[9]) * rest + c[10]) * rest + c[11]) * rest + c[12]
-    return (series * rest + c[13]) * np.int64((1023 - halvings) << 52).view(np.float64)
+    halvings = np.int32(multiply_add(x, 1 / _LOG2, 0.5))
+    rest, series = multiply_add(halvings, _LOG2, -x), 0.0
+    for order in range(len(_TAYLOR)):
+        series = multiply_add(series, rest, _TAYLOR[order])
+    return series * np.int64((1023 - halvings) << 52).view(np.float64)

@@ -6,17 +6,9 @@ Both sit in the leading `size` rows of larger arrays.
 
 import math
 
+from bayes_emul.arithmetic import dot, multiply_add
 from bayes_emul.arrays import Floats
 from bayes_emul.compiling import in_place
-
-
-@in_place
-def dot(left: Floats, right: Floats, size: int) -> float:
-    """The inner product of the first `size` entries."""
-    total = 0.0
-    for i in range(size):
-        total += left[i] * right[i]
-    return total
 
 
 @in_place
@@ -34,7 +26,8 @@ def solve_forward(upper: Floats, vector: Floats, first: int, size: int) -> None:
         rest, row_a, row_b = vector[i + 4 : size], upper[i, i + 4 :], upper[i + 1, i + 4 :]
         row_c, row_d = upper[i + 2, i + 4 :], upper[i + 3, i + 4 :]
         for j in range(len(rest)):
-            rest[j] -= a * row_a[j] + b * row_b[j] + c * row_c[j] + d * row_d[j]
+            partial = multiply_add(-b, row_b[j], multiply_add(-a, row_a[j], rest[j]))
+            rest[j] = multiply_add(-d, row_d[j], multiply_add(-c, row_c[j], partial))
         i += 4
     for row in range(i, size):
         vector[row] /= upper[row, row]

@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayes_emul.arithmetic import dot
 from bayes_emul.arrays import Floats, Ints
 from bayes_emul.basis.pool import Pool, term_weight
 from bayes_emul.compiling import in_place, inner, variable
-from bayes_emul.emulators.adaptive.factor import dot, solve_forward
+from bayes_emul.emulators.adaptive.factor import solve_forward
 from bayes_emul.emulators.adaptive.odds import Odds, OddsPrior
 from bayes_emul.emulators.adaptive.proposals import (
     Proposals,

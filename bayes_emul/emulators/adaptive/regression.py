@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from bayes_emul.arithmetic import dot, dots
 from bayes_emul.arrays import Floats, Ints
 from bayes_emul.basis.polynomials import evaluate_points
 from bayes_emul.basis.pool import CODE_BASE
-from bayes_emul.compiling import in_place, inner, variable
-from bayes_emul.emulators.adaptive.factor import append, delete, dot, solve_backward, solve_forward
+from bayes_emul.compiling import in_place, variable
+from bayes_emul.emulators.adaptive.factor import append, delete, solve_backward, solve_forward
 from bayes_emul.emulators.adaptive.state import Active, Cache, Linear, Rows
 
 SMALLEST_PIVOT = 1e-11
@@ -40,20 +41,6 @@ def fill_column(rows: Rows, linear: Linear, term: Ints, column: Floats) -> None:
     whiten(rows.whitener, column)
 
 
-@inner
-def _four_products(
-    column: Floats, columns: Floats, a: int, b: int, c: int, d: int
-) -> tuple[float, float, float, float]:
-    """Inner products with four rows at once, which reads `column` a quarter as often."""
-    first = second = third = fourth = 0.0
-    for i in range(len(column)):
-        first += column[i] * columns[a, i]
-        second += column[i] * columns[b, i]
-        third += column[i] * columns[c, i]
-        fourth += column[i] * columns[d, i]
-    return first, second, third, fourth
-
-
 @in_place
 def fill_gram_row(linear: Linear, size: int, since: int, row: Floats) -> None:
     """Products of the column in the first free seat with all that changed after `since`."""
@@ -66,12 +53,13 @@ def fill_gram_row(linear: Linear, size: int, since: int, row: Floats) -> None:
             a, b, c, d = (seat, a, b, c) if waiting else (seat, seat, seat, seat)
             waiting += 1
         if waiting == 4 or (waiting and position == size - 1):
-            row[a], row[b], row[c], row[d] = _four_products(column, linear.columns, a, b, c, d)
+            # Four at once, which reads `column` a quarter as often.
+            others = (linear.columns[a], linear.columns[b], linear.columns[c], linear.columns[d])
+            row[a], row[b], row[c], row[d] = dots(column, others, len(column))
             waiting = 0
     # The constant arrives anew whenever the rows or their weights change.
     if size == 0 or linear.arrivals[linear.seats[0]] > since:
-        row[-2] = dot(column, linear.target, len(column))
-        row[-1] = dot(column, column, len(column))
+        row[-2], row[-1] = dots(column, (linear.target, column), len(column))
 
 
 @in_place
@@ -114,8 +102,8 @@ def project(
     for position in range(size):
         solved[position] = row[linear.seats[position]]
     solve_forward(linear.upper, solved, variable(0), size)
-    pivot = row[-1] - dot(solved, solved, size) + ridge
-    return pivot, row[-2] - dot(solved, linear.projection, size)
+    square, explained = dots(solved, (solved, linear.projection), size)
+    return row[-1] - square + ridge, row[-2] - explained
 
 
 @in_place

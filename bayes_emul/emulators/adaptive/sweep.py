@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayes_emul.arithmetic import dot
 from bayes_emul.arrays import Floats, Ints
 from bayes_emul.compiling import in_place, inner
-from bayes_emul.emulators.adaptive.factor import dot
 from bayes_emul.emulators.adaptive.jumps import Chain, Model, jump
 from bayes_emul.emulators.adaptive.odds import update_odds
 from bayes_emul.emulators.adaptive.regression import (

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from bayes_emul.arithmetic import dots
 from bayes_emul.arrays import Bools, Floats, Ints
-from bayes_emul.compiling import compiled, in_place, vectorised
+from bayes_emul.compiling import compiled, in_place
 from bayes_emul.emulators.gaussian_process.hyperparameters import ARCH, KINDS, LENGTH, OFFSET, TILT
 from bayes_emul.emulators.kernels import KernelArrays, envelope, fill_correlations, square_cap
 from bayes_emul.emulators.profiles import fill_profile
@@ -22,7 +23,7 @@ def fill_triangle(kernel: KernelArrays, inputs: Ints, placed: Floats, out: Float
         out[i, i] = scale[i] * scale[i]
 
 
-@vectorised
+@compiled
 def differentiate(
     kernel: KernelArrays,
     inputs: Ints,
@@ -91,10 +92,9 @@ def differentiate(
 @in_place
 def _absorb(change: Floats, i: int, precision: Floats, weights: Floats, action: Floats) -> float:
     """Apply row ``i`` of ``dK`` and its mirror image; return their share of the trace."""
-    trace, total, weight = 0.0, 0.0, weights[i]
+    trace, total = dots(change, (precision, weights), i)
+    weight = weights[i]
     for m in range(i):
-        trace += change[m] * precision[m]
-        total += change[m] * weights[m]
         action[m] += change[m] * weight
     action[i] += total + change[i] * weight
     return 2.0 * trace + change[i] * precision[i]
