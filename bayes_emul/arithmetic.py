@@ -10,10 +10,9 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from bayes_emul.arrays import Floats
-from bayes_emul.compiling import in_place
+from bayes_emul.compiling import in_place, intrinsic
 
 _LANES = 8
 _DOUBLE = ir.DoubleType()
@@ -83,4 +82,4 @@ def _fold(builder: Any, vector: Any) -> Any:
 @in_place
 def dot(left: Floats, right: Floats, size: int) -> float:
     """The inner product of the first `size` entries of two contiguous vectors."""
-    return dots(left, (right,), size)[0]  # type: ignore[no-any-return]
+    return float(dots(left, (right,), size)[0])

@@ -15,14 +15,12 @@ def check_choice(name: str, value: Any, choices: Sequence[Any]) -> None:
         raise DataError(f"{name} is {value!r}. Give one of {', '.join(map(repr, choices))}.")
 
 
-def check_whole(name: str, value: Any, least: int, most: int) -> None:
+def check_whole(name: str, value: Any, least: int, most: float = np.inf) -> None:
     """Refuse a setting that is not a whole number from `least` to `most`."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) <= most
-    ):
-        raise DataError(f"{name} is {value!r}. Give a whole number from {least} to {most:,}.")
+    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not (whole and least <= value <= most):
+        wanted = f" from {least} to {most:,}" if most < np.inf else f", {least} or above"
+        raise DataError(f"{name} is {value!r}. Give a whole number{wanted}.")
 
 
 def check_positive(name: str, value: Any, or_zero: bool = False) -> None:

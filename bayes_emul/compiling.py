@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numba.extending
 import numpy as np
 from numba.core import event
 from numba.core.dispatcher import Dispatcher
@@ -19,6 +20,9 @@ _PACKAGE = __name__.partition(".")[0]
 
 variable: Callable[[int], int] = cast(Any, np.int64)
 """Wraps a constant argument, for which numba would otherwise compile the callee once more."""
+
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.extending.intrinsic
+"""Makes a function for compiled code out of one that emits its instructions."""
 
 
 def compiled(function: _Function) -> _Function:

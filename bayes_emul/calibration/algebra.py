@@ -1,14 +1,19 @@
 """Covariance matrices in batches: building them from products, and Gaussian densities."""
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotri, dtrtrs
 
-from bayes_emul.arrays import Floats, Ints
+from bayes_emul.arrays import Bools, Floats, Ints
 from bayes_emul.calibration.field import LOG_TWO_PI, Points
-from bayes_emul.compiling import in_place
+from bayes_emul.compiling import compiled, in_place
+from bayes_emul.emulators.kernels import square_cap
+from bayes_emul.emulators.profiles import EXPONENTIAL, FAMILIES, fill_profile
+from bayes_emul.triangular import factorise_in_place, invert_in_place, whiten_columns, whiten_rows
 
 _JITTER = 1e-12
 """Relative to each variance. It absorbs the rounding in an emulator's covariance."""
+_FARTHEST = 200.0
+"""A cap on squared distances, since correlations that underflow slow a factorisation down."""
+_FARTHEST_EXPONENTIAL = 1e4
 
 
 def add_product(
@@ -74,19 +79,15 @@ def factorise(covariances: Floats) -> Floats:
     What lies above the diagonal is left as it was.
     """
     diagonal(covariances)[:] *= 1 + _JITTER
-    for matrix in covariances:
-        if dpotrf(matrix.T, lower=0, clean=0, overwrite_a=1)[1]:
-            matrix[:] = np.nan
-    return covariances
+    return factorise_in_place(covariances)
 
 
 def whiten(factors: Floats, sides: Floats) -> Floats:
     """Solve with `factorise`'s (B or 1, m, m), for (B, m) or (B, m, n) right-hand sides."""
-    if len(factors) == 1 and sides.ndim == 2:
-        return dtrtrs(factors[0].T, sides.T, lower=0, trans=1)[0].T
-    solved = np.empty(sides.shape)
-    for b, side in enumerate(sides):
-        solved[b] = dtrtrs(factors[b % len(factors)].T, side, lower=0, trans=1)[0]
+    solved = np.array(sides, dtype=float, order="C")
+    if sides.ndim == 3:
+        return whiten_columns(factors, solved)
+    whiten_rows(factors, solved if len(factors) == 1 else solved[:, None])
     return solved
 
 
@@ -100,14 +101,35 @@ def log_densities(residuals: Floats, covariances: Floats) -> Floats:
 
 def invert(covariances: Floats) -> Floats:
     """The inverses of (B, m, m), which are overwritten."""
-    for factor in factorise(covariances):
-        dpotri(factor.T, lower=0, overwrite_c=1)
+    invert_in_place(factorise(covariances))
     return np.tril(covariances) + np.tril(covariances, -1).mT
 
 
-def squared_gaps(a: Floats, b: Floats, categorical: np.ndarray) -> Floats:
-    """(B, S, S', P) between (B, S, P) and (B, S', P). Any two levels of a category are 1 apart."""
-    squares = (a[:, :, None, :] - b[:, None, :, :]) ** 2
-    if categorical.any():
-        squares[..., categorical] = squares[..., categorical] > 0
-    return squares
+def correlations(family: str, a: Floats, b: Floats, rates: Floats, categorical: Bools) -> Floats:
+    """(B, S, S') between points (B or 1, S, P) and (B or 1, S', P).
+
+    `rates` (B or 1, P) are squared inverse lengths. Any two levels of a category are 1 apart.
+    """
+    out = np.empty((max(len(a), len(b), len(rates)), a.shape[1], b.shape[1]))
+    a, b, rates = (np.array(each, dtype=float, order="C") for each in (a, b.mT, rates))
+    _fill_correlations(FAMILIES.index(family), a, b, rates, np.array(categorical), out)
+    return out
+
+
+@compiled
+def _fill_correlations(
+    family: int, a: Floats, b: Floats, rates: Floats, categorical: Bools, out: Floats
+) -> None:
+    count, farthest = out.shape[2], _FARTHEST_EXPONENTIAL if family == EXPONENTIAL else _FARTHEST
+    squares, decays = np.empty(count), np.empty(count)
+    for k in range(len(out)):
+        rows, columns, weights = a[k % len(a)], b[k % len(b)], rates[k % len(rates)]
+        for i in range(len(rows)):
+            for m in range(count):
+                squares[m] = 0.0
+            for j in range(len(weights)):
+                here, weight, cap = rows[i, j], weights[j], square_cap(categorical[j])
+                for m in range(count):
+                    square = weight * min((here - columns[j, m]) ** 2, cap)
+                    squares[m] = min(squares[m] + square, farthest)
+            fill_profile(family, 2.0, squares, count, out[k, i], decays)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_emul.arrays import Floats
-from bayes_emul.calibration.algebra import add_product, diagonal, factorise, squared_gaps, whiten
+from bayes_emul.calibration.algebra import add_product, correlations, diagonal, factorise, whiten
 from bayes_emul.calibration.discrepancy import GPDiscrepancy, ScaledGPDiscrepancy
 from bayes_emul.calibration.field import Points
 from bayes_emul.calibration.grid import Grid
@@ -19,15 +19,12 @@ from bayes_emul.calibration.priors import SCALE_PRIOR
 from bayes_emul.calibration.unknowns import Unknown, Values, count_of, qualified, scale_unknown
 from bayes_emul.columns import suggest
 from bayes_emul.distributions import Distribution, Named
-from bayes_emul.emulators.profiles import profile
 from bayes_emul.errors import DataError
 from bayes_emul.inputs import InputSpace
 
 _TYPICAL_LENGTH = 0.4
 """The default prior's median length, as a share of a variable's range."""
 _LENGTH_SPREAD = 0.9
-_FARTHEST = 200.0
-"""A cap on squared distances, since correlations that underflow slow a factorisation down."""
 RIDGE = 1e-10
 
 Directions = Callable[[Values], tuple[Points, Floats]]
@@ -100,9 +97,10 @@ class Bias:
             rates = values[self.length.name].reshape(count, -1) ** -2.0
         between_outputs = None
         if grid.size > 1:
-            positions = grid.positions[None]
-            along = squared_gaps(positions, positions, np.zeros(len(grid.axes), dtype=bool))
-            between_outputs = _correlation(self.settings.kernel, along, rates[:, split:])
+            along, numeric = grid.positions[None], np.zeros(len(grid.axes), dtype=bool)
+            between_outputs = correlations(
+                self.settings.kernel, along, along, rates[:, split:], numeric
+            )
             between_outputs *= grid.groups[:, None] == grid.groups
         sd = values[self.sd.name].reshape(count, -1)[:, grid.groups]
         return _Kernel(self, rates[:, :split], between_outputs, sd)
@@ -134,17 +132,9 @@ class _Kernel(NamedTuple):
         return np.einsum("bmk,bmkp->bmp", links, mixed)
 
     def _between_settings(self, a: Points, b: Points) -> Floats:
-        columns, categorical = self.bias.columns, self.bias.categorical
-        gaps = squared_gaps(a.design[..., columns], b.design[..., columns], categorical)
-        return _correlation(self.bias.settings.kernel, gaps, self.rates)
-
-
-def _correlation(kernel: str, gaps: Floats, rates: Floats) -> Floats:
-    """(B, S, S') from squared gaps (B or 1, S, S', P) and squared inverse lengths (B, P)."""
-    flat = gaps.reshape(len(gaps), gaps.shape[1] * gaps.shape[2], gaps.shape[3])
-    squares = rates @ flat[0].T if len(gaps) == 1 else flat @ rates[:, :, None]
-    capped = np.minimum(squares, _FARTHEST, out=squares).reshape(len(rates), *gaps.shape[1:3])
-    return profile(kernel, 2.0, capped)
+        bias = self.bias
+        left, right = a.design[..., bias.columns], b.design[..., bias.columns]
+        return correlations(bias.settings.kernel, left, right, self.rates, bias.categorical)
 
 
 def _sd_unknown(settings: GPDiscrepancy, prefix: str, grid: Grid, scales: Floats) -> Unknown:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from bayes_emul.arrays import Floats
-from bayes_emul.calibration.algebra import add_product, squared_gaps
+from bayes_emul.calibration.algebra import add_product, correlations
 from bayes_emul.calibration.design import Recoding
 from bayes_emul.calibration.experiment import Experiment
 from bayes_emul.calibration.field import Points
@@ -122,9 +122,9 @@ class EmulatorResponse:
     def approximation_error(self, z: Floats, points: Points) -> Floats:
         """The covariance (B, m, m) of the nuggets and of the truncation error."""
         differing = np.flatnonzero(np.any(z != z[:, :1], axis=(0, 1)))
-        design = z[:, :, differing]
-        gaps = squared_gaps(design, design, self.emulator.inputs.categorical[differing])
-        correlation = np.exp(-np.sqrt(gaps.sum(axis=-1)) / self.spacing)
+        design, categorical = z[:, :, differing], self.emulator.inputs.categorical[differing]
+        rates = np.full((1, len(differing)), self.spacing**-2)
+        correlation = correlations("exponential", design, design, rates, categorical)
         out = np.zeros((len(z), len(points.setting), len(points.setting)))
         scales = np.ones((1, len(self.centre)))
         add_product(

@@ -6,7 +6,6 @@ Each class knows what one point of a batch costs, in rough microseconds and in n
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import solve_triangular
 
 from bayes_emul.arrays import Bools, Floats, Ints
 from bayes_emul.calibration.algebra import diagonal
@@ -15,6 +14,7 @@ from bayes_emul.emulators.ensemble import Ensemble
 from bayes_emul.emulators.kernels import KernelArrays, fill_kernel
 from bayes_emul.emulators.process import Process
 from bayes_emul.emulators.protocol import Member
+from bayes_emul.triangular import whiten_rows
 
 FLOPS_PER_MICROSECOND = 30_000
 _MOST_GROUPED_NUMBERS = 3e7
@@ -52,9 +52,7 @@ class ProcessMoments:
             kernel = local.kernel
             cross = kernel.matrix(flat, local.points)
             mean += cross @ local.weights
-            whitened = solve_triangular(
-                local.cholesky, cross.T, lower=True, overwrite_b=True, check_finite=False
-            ).T
+            whitened = whiten_rows(local.cholesky, cross)
             trend = trend - whitened @ local.whitened_trend
             placed = kernel.place(flat).reshape(-1, *z.shape[:2]).transpose(1, 0, 2)
             _fill_kernels(kernel.arrays, kernel.active, np.ascontiguousarray(placed), covariance)

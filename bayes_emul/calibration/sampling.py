@@ -49,7 +49,7 @@ def start_run(
     calibration: "Calibration", execution: Execution, chains: int, draws: int | None
 ) -> Run:
     """Warm up and sample. Without `draws`, go on until the chains converge or patience ends."""
-    model, summaries = calibration.model, {}
+    model, summaries, execution = calibration.model, {}, _safe_for(calibration, execution)
     if model.poolings:
         pilot = model.values(warm_up(model, execution.child(3)).tuning.starts)
         summaries = {each.name: each.summarise(pilot) for each in model.poolings}
@@ -62,6 +62,13 @@ def start_run(
         longer = SWEEPS_PER_BATCH * int(np.ceil(min(1.5 * run.draws, most) / SWEEPS_PER_BATCH))
         run = continue_run(calibration, run, execution, longer)
     return run
+
+
+def _safe_for(calibration: "Calibration", execution: Execution) -> Execution:
+    """The user's code may not be safe on threads, and would hold the interpreter anyway."""
+    if calibration.calls_functions and execution.workers is None:
+        return replace(execution, workers=1)
+    return execution
 
 
 def _most_draws(first: int, cost: float) -> float:
@@ -83,10 +90,7 @@ def _advance(
     execution: Execution,
     **lengths: Any,
 ) -> Chains:
-    model = calibration.model.pooled(summaries)
-    if calibration.calls_functions and execution.workers is None:
-        # The user's code may not be safe on threads, and would hold the interpreter anyway.
-        execution = replace(execution, workers=1)
+    model, execution = calibration.model.pooled(summaries), _safe_for(calibration, execution)
     if calibration.coupling == "joint":
         from bayes_emul.calibration.joint import run_joint
 

@@ -11,6 +11,7 @@ from bayes_emul.arrays import Floats, Ints, Terms
 from bayes_emul.basis.polynomials import Basis
 from bayes_emul.emulators.kernels import Kernel
 from bayes_emul.mixture import Mixture
+from bayes_emul.triangular import whiten_rows
 
 # Points are taken in blocks whose matrices hold about this many numbers.
 _BLOCK_NUMBERS = 2_000_000
@@ -36,10 +37,7 @@ class Local:
 
     def whiten(self, z: Floats) -> Floats:
         """``L^-1 k(points, z)``, (n, m)."""
-        cross = self.kernel.matrix(z, self.points).T
-        return solve_triangular(
-            self.cholesky, cross, lower=True, overwrite_b=True, check_finite=False
-        )
+        return whiten_rows(self.cholesky, self.kernel.matrix(z, self.points)).T
 
 
 @dataclass(frozen=True, eq=False)

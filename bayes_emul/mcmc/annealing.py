@@ -4,13 +4,13 @@ This is sequential Monte Carlo. Its draws are never reported: they only shape th
 start the chains, which are exact whatever the population's faults.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayes_emul.arrays import Floats
 from bayes_emul.errors import DataError
-from bayes_emul.mcmc.execution import Execution, single_threaded_blas
+from bayes_emul.mcmc.execution import Execution
 from bayes_emul.mcmc.moves import Moves, Walkers
 from bayes_emul.mcmc.progress import progress_bar
 from bayes_emul.mcmc.proposal import Proposal, fit_proposal
@@ -23,6 +23,7 @@ from bayes_emul.mcmc.schedule import (
     team_size,
     try_moves,
 )
+from bayes_emul.mcmc.spreading import MOST_PIECES, SpreadTarget
 from bayes_emul.mcmc.target import Target
 
 SWEEPS_PER_BATCH = 50
@@ -60,8 +61,11 @@ class Tuning:
 
 def anneal(target: Target, execution: Execution, label: str = "Warming up") -> Tuning:
     """Explore `target`, and tune a sampler for it."""
-    with single_threaded_blas(), progress_bar(100, label, execution.progress) as bar:
-        population = _Population(target, execution.rng())
+    with (
+        replace(execution, executor=None).pool(MOST_PIECES) as threads,
+        progress_bar(100, label, execution.progress) as bar,
+    ):
+        population = _Population(SpreadTarget(target, threads), execution.rng())
         stages = 0
         while population.power < 1:
             execution.check_stop()

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_emul.errors import DataError
+from bayes_emul.checks import check_whole
 from bayes_emul.mcmc.chain import ChainEnd, Record, Sampler, run_chunk
 from bayes_emul.mcmc.checkpoint import RunningChain, checkpointing
 from bayes_emul.mcmc.execution import Execution, run_task
@@ -34,9 +34,8 @@ class Chains:
 def check_lengths(**lengths: int | None) -> None:
     """Refuse a number of `chains`, `draws` or `warmup` sweeps that cannot be run."""
     for name, value in lengths.items():
-        least = 0 if name == "warmup" else 1
-        if value is not None and (not isinstance(value, int | np.integer) or value < least):
-            raise DataError(f"{name} is {value!r}. Give a whole number, {least} or above.")
+        if value is not None:
+            check_whole(name, value, 0 if name == "warmup" else 1)
 
 
 def run_chains(

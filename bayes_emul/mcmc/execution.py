@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from bayes_emul.checks import check_whole
 from bayes_emul.errors import DataError
 from bayes_emul.mcmc.checkpoint import remembered_seed
 from bayes_emul.mcmc.progress import progress_bar
@@ -51,11 +52,10 @@ class Execution:
         if seed is None or isinstance(seed, np.random.Generator):
             seed = int(np.random.default_rng(seed).integers(2**31))
         if not isinstance(seed, np.random.SeedSequence):
-            if not isinstance(seed, int | np.integer) or seed < 0:
-                raise DataError(f"The seed is {seed!r}. Give a whole number, zero or above.")
+            check_whole("The seed", seed, 0)
             seed = np.random.SeedSequence(int(seed))
-        if workers is not None and workers < 1:
-            raise DataError(f"workers is {workers}. Give 1 or more.")
+        if workers is not None:
+            check_whole("workers", workers, 1)
         if executor is not None and hasattr(executor, "get_executor"):  # a Dask client
             executor = executor.get_executor(pure=False)
         if executor is not None and not hasattr(executor, "submit"):

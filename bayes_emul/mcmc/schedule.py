@@ -88,7 +88,9 @@ def plan_sweep(
     time. The worse the jumps are, the less their measured gain is trusted.
     """
     budget = max(4000.0, min(40 * target.point_cost, 40_000.0), 12 * target.point_cost)
-    repeats = allocate(gains, costs, target.shared, goal=1.2, budget=budget)
+    # Where most jumps succeed, a second one in a sweep adds less than a second sweep would.
+    goal, fewest_drifts = (0.5, 0.02) if gains["jump"][0] > 0.4 else (1.2, 0.04)
+    repeats = allocate(gains, costs, target.shared, goal, budget)
     spent = {name: repeats[name] * costs[name] for name in repeats}
     jumping = max(spent.pop("jump"), 0.05 * sum(spent.values()), costs["jump"])
     owed = jumping * np.clip(0.07 / (gains["jump"][0] + 1e-12), 0.15, 1.5)
@@ -97,7 +99,7 @@ def plan_sweep(
         repeats = allocate(local, costs, target.shared, goal=np.inf, budget=owed)
         share = owed / sum(repeats[name] * costs[name] for name in repeats)
         repeats = {name: float(share * count) for name, count in repeats.items()}
-    drifts = max(repeats["drift"], 0.04)
+    drifts = max(repeats["drift"], fewest_drifts)
     return {**repeats, "drift": float(drifts), "jump": float(round(jumping / costs["jump"]))}
 
 
