@@ -6,6 +6,7 @@ that never moves has no R-hat, and gets NaN.
 """
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -107,8 +108,14 @@ def _split(chains: Floats) -> Floats:
 
 def _normal_scores(chains: Floats) -> Floats:
     _, position, ties = np.unique(chains, return_inverse=True, return_counts=True)
-    ranks = np.cumsum(ties) - (ties - 1) / 2
-    return special.ndtri((ranks - 3 / 8) / (chains.size + 1 / 4))[position].reshape(chains.shape)
+    doubled_ranks = 2 * np.cumsum(ties) - (ties - 1)
+    return _scores_by_doubled_rank(chains.size)[doubled_ranks][position].reshape(chains.shape)
+
+
+@lru_cache(maxsize=2)
+def _scores_by_doubled_rank(count: int) -> Floats:
+    """Tied draws share their mean rank, which may end in a half."""
+    return special.ndtri((np.arange(2 * count + 1) / 2 - 3 / 8) / (count + 1 / 4))
 
 
 def _rhat(chains: Floats) -> float:

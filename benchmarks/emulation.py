@@ -80,7 +80,7 @@ def _median_rhat(emulator: be.Emulator, problem: Problem) -> float:
     """Of the chains' predictions at 100 held-out points."""
     (ensemble,) = emulator.surrogates[0].members
     z = emulator.inputs.standardise(problem.test(count=100)[0])
-    draws = ensemble.matrix @ ensemble.basis.columns(z, ensemble.terms)
+    draws = ensemble.evaluate(z)
     return float(np.median(rhat(draws.reshape(emulator.method.chains, -1, len(z)))))
 
 

@@ -15,8 +15,8 @@ _RESAMPLES = 200
 _LEAST_SHARE = 0.4
 """A member is dropped below this share of an equal weight."""
 _SPREAD_RANGE = (0.5, 10.0)
-_NOMINAL, _FEWEST_HELD, _MOST_HELD = 0.9, 0.9, 0.94
-"""Intervals that claim 90% of the held-out runs are resized until they hold 90 to 94%."""
+_NOMINAL, _FEWEST_HELD, _MOST_HELD = 0.9, 0.9, 0.95
+"""Intervals that claim 90% of the held-out runs are resized until they hold 90 to 95%."""
 _PRIOR_GROUPS = 5.0
 """The members' own intervals count for as much as this many held-out runs."""
 

@@ -50,6 +50,10 @@ class Ensemble:
         """The posterior mean, (points,)."""
         return np.concatenate([self.centre @ columns for columns in self._column_blocks(z)])
 
+    def evaluate(self, z: Floats) -> Floats:
+        """Every draw's values, (R, points)."""
+        return np.hstack([self.matrix @ columns for columns in self._column_blocks(z)])
+
     def variance(self, z: Floats) -> Floats:
         """The latent function's posterior variance, (points,)."""
         return np.concatenate([_mean_square(apart) for _, apart in self._deviation_blocks(z)])

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from bayes_emul.arrays import Floats
+from bayes_emul.checks import check_whole
 from bayes_emul.emulators.folds import assign_folds
 from bayes_emul.emulators.process import Process
 from bayes_emul.emulators.protocol import Method, Runs
 from bayes_emul.emulators.run_table import RunTable, check_transform
 from bayes_emul.emulators.surrogate import Surrogate
-from bayes_emul.errors import DataError
 from bayes_emul.inputs import InputSpace
 from bayes_emul.mcmc.execution import Execution, single_threaded_blas
 from bayes_emul.outputs import OutputSpace, column_centres, divide, varying_columns
@@ -37,8 +37,8 @@ def fit_latents(
     is_curve: bool,
 ) -> Fitted:
     """The outputs' description, a surrogate for each latent output, and what each was fitted to."""
-    if components is not None and (not isinstance(components, int | np.integer) or components < 1):
-        raise DataError(f"components is {components!r}. Give a whole number, 1 or more.")
+    if components is not None:
+        check_whole("components", components, 1)
     values = np.log(table.y) if transform == "log" else table.y
     varying = int(varying_columns(values).sum())
     asked = is_curve or components is not None

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayes_emul.arrays import Floats, read_only
+from bayes_emul.checks import check_whole
 from bayes_emul.errors import DataError
 from bayes_emul.mixture import Mixture, crps_from_quantiles
 
@@ -125,8 +126,7 @@ class Prediction:
 
     def sample(self, count: int, seed: int | np.random.Generator | None = None) -> Floats:
         """Draws that are correlated across points and outputs, with `count` as the first axis."""
-        if not isinstance(count, int | np.integer) or count < 1:
-            raise DataError(f"The number of draws is {count!r}. Give a whole number, 1 or more.")
+        check_whole("The number of draws", count, 1)
         draws = self.source.sample(int(count), np.random.default_rng(seed))
         return self._squeeze(np.exp(draws) if self.log else draws)
 

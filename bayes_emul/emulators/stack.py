@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri
 
-from bayes_emul.arrays import Bools, Floats, Ints
+from bayes_emul.arrays import Floats
+from bayes_emul.checks import check_whole
 from bayes_emul.emulators.adaptive import AdaptiveChaos
 from bayes_emul.emulators.blending import blend, choose_spread, choose_weights
 from bayes_emul.emulators.folds import assign_folds
 from bayes_emul.emulators.gaussian_process import GaussianProcess
-from bayes_emul.emulators.prediction import chunks
+from bayes_emul.emulators.out_of_fold import cross_validate, is_exact
 from bayes_emul.emulators.protocol import Method, Runs
 from bayes_emul.emulators.surrogate import Surrogate
 from bayes_emul.errors import DataError
@@ -22,8 +22,6 @@ _MAX_MEMBERS = 8
 _FEWEST_GROUPS = 8
 _MOST_SCORED_ROWS = 3_000
 _WORTH_RETRYING = 0.3
-_EXACT = 1e-6
-"""A held-out error below this share of the output's sd leaves nothing to gain."""
 
 
 @dataclass(frozen=True, init=False)
@@ -47,8 +45,8 @@ class Stack:
                 f"A Stack takes a list of 1 to {_MAX_MEMBERS} methods, "
                 "as in Stack([AdaptiveChaos(), GaussianProcess()])."
             )
-        if folds is not None and (not isinstance(folds, int | np.integer) or folds < 2):
-            raise DataError(f"folds is {folds!r}. Give a whole number, 2 or above.")
+        if folds is not None:
+            check_whole("folds", folds, 2)
         object.__setattr__(self, "members", tuple(members))
         object.__setattr__(self, "folds", folds)
 
@@ -60,8 +58,7 @@ class Stack:
             weights = np.full(len(methods), 1 / len(methods))
             return _fit_and_join(methods, weights, 1.0, runs, execution.child(2))
         fold_of = assign_folds(runs.groups, self.folds or (10 if groups < 60 else 5), rng)
-        errors, sds = _cross_validate(methods, runs, fold_of, execution.child(1))
-        methods = methods[: len(errors)]
+        tried, errors, sds = cross_validate(methods, runs, fold_of, execution.child(1))
 
         rows = rng.permutation(len(runs.y))[:_MOST_SCORED_ROWS]
         weights = choose_weights(errors[:, rows], runs.groups[rows], rng)
@@ -73,9 +70,13 @@ class Stack:
         # A nugget that the user fixed must come out as it went in.
         fixed = any(getattr(method, "nugget", None) for method in methods)
         spread = 1.0 if fixed else choose_spread(law, runs.groups)
-        spread = max(spread, 1.0) if gridded.any() else spread
+        # Neither a grid nor rounding error can show that intervals may be narrower.
+        if gridded.any() or is_exact(law.mean):
+            spread = max(spread, 1.0)
 
-        stack = _fit_and_join(methods, weights, spread, runs, execution.child(2))
+        every_weight = np.zeros(len(methods))
+        every_weight[tried] = weights
+        stack = _fit_and_join(methods, every_weight, spread, runs, execution.child(2))
         held_out = {
             "out_of_fold_errors": -law.mean,
             "out_of_fold_sd": spread * np.sqrt(law.variance),
@@ -86,49 +87,6 @@ class Stack:
         if len(runs.y) <= MAX_STACKED_GP_RUNS:
             return self.members
         return tuple(m for m in self.members if not isinstance(m, GaussianProcess)) or self.members
-
-
-def _cross_validate(
-    methods: Sequence[Method], runs: Runs, fold_of: Ints, execution: Execution
-) -> tuple[Floats, Floats]:
-    """The `errors` and `sds` of `blending`, for the members up to the first that is exact."""
-    folds, members = [fold_of == fold for fold in np.unique(fold_of)], []
-    # A polynomial can be exact on a grid and wrong between its levels.
-    trusted = not runs.inputs.gridded(len(runs.y)).any()
-    for m, method in enumerate(methods):
-        tasks = [(_brief(method), runs, left_out) for left_out in folds]
-        results = execution.child(m).map(_predict_fold, tasks, f"Weighing {type(method).__name__}")
-        members.append(np.empty((2, len(runs.y))))
-        for left_out, result in zip(folds, results, strict=True):
-            members[-1][:, left_out] = result
-        if trusted and np.mean(np.abs(members[-1][0])) < _EXACT:
-            break
-    errors, sds = np.stack(members, axis=1)
-    return errors, sds
-
-
-def _brief(method: Method) -> Method:
-    """Cheaper settings for a fold, which starts afresh so that it learns nothing held out."""
-    if isinstance(method, AdaptiveChaos):
-        chains, draws, warmup = min(method.chains, 3), min(method.draws, 40), min(method.warmup, 70)
-        return replace(method, chains=chains, draws=draws, warmup=warmup, retry=False)
-    if isinstance(method, GaussianProcess):
-        return replace(method, bayesian=False)
-    return method
-
-
-def _predict_fold(task: tuple[Method, Runs, Bools], execution: Execution) -> Floats:
-    method, runs, left_out = task
-    surrogate = method.fit(runs.subset(~left_out), execution)
-    if surrogate.needs_test_runs:
-        raise DataError(f"{method} has no estimate of its own error. Leave it out of the Stack.")
-    z, y = runs.z[left_out], runs.y[left_out]
-    result = np.empty((2, len(y)))
-    for rows in chunks(len(y)):
-        law = surrogate.mixture(z[rows], noise=True)
-        lower, upper = law.quantiles([0.05, 0.95])
-        result[:, rows] = y[rows] - law.mean, (upper - lower) / (2 * ndtri(0.95))
-    return result
 
 
 def _fit_and_join(

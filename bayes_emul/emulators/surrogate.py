@@ -10,6 +10,8 @@ from bayes_emul.arrays import Floats, Ints, Terms
 from bayes_emul.emulators.protocol import Member
 from bayes_emul.mixture import Mixture
 
+LEAST_NUGGET = 1e-14
+"""The least learned nugget, as a share of the output's variance. Below it, rounding decides."""
 MOST_PROBE_RHAT = 1.05
 """The convergence check's limit on the median R-hat of a surrogate's probes."""
 

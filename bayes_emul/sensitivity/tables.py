@@ -1,6 +1,7 @@
 """Moments and Sobol indices, as tables with intervals."""
 
 from itertools import combinations
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,9 @@ from bayes_emul.errors import DataError
 from bayes_emul.mcmc.execution import single_threaded_blas
 from bayes_emul.sensitivity.assumptions import state_assumptions, unexplained_variance
 from bayes_emul.sensitivity.decomposition import Decomposition
+
+_KNOWN_INDICES: WeakKeyDictionary[Emulator, dict[tuple[float, ...], Floats]] = WeakKeyDictionary()
+"""A table and its plots all ask for the same indices, which can take seconds."""
 
 
 def moments(emulator: Emulator, probability: float, outputs: Outputs) -> pd.DataFrame:
@@ -37,12 +41,10 @@ def sobol(emulator: Emulator, probability: float, outputs: Outputs, pairs: bool)
     names = emulator.inputs.names
     if pairs and len(names) < 2:
         raise DataError("There is one input, so there are no pairs. Leave out pairs=True.")
-    rng = np.random.default_rng(emulator.seed)
-    decomposition = Decomposition(emulator, "pairs" if pairs else "inputs", rng)
-    with single_threaded_blas():
-        blocks = [_indices(draws, levels) for draws in decomposition.blocks(columns)]
-    figures = np.concatenate(blocks, axis=-1)
-    figures[..., emulator.outputs.constant[columns]] = np.nan
+    known, key = _KNOWN_INDICES.setdefault(emulator, {}), (probability, pairs, *columns)
+    if key not in known:
+        known[key] = _all_indices(emulator, levels, columns, pairs)
+    figures = known[key].copy()
     rows: pd.Index = pd.Index(names, name="input")
     if pairs:
         rows = pd.MultiIndex.from_tuples(combinations(names, 2), names=["input", "other"])
@@ -52,6 +54,16 @@ def sobol(emulator: Emulator, probability: float, outputs: Outputs, pairs: bool)
     kinds = ["second"] if pairs else ["first", "total"]
     headings = [kind + end for kind in kinds for end in ("", "_lower", "_upper")]
     return state_assumptions(_table(emulator, columns, rows, headings, figures), emulator, columns)
+
+
+def _all_indices(emulator: Emulator, levels: Floats, columns: list[int], pairs: bool) -> Floats:
+    rng = np.random.default_rng(emulator.seed)
+    decomposition = Decomposition(emulator, "pairs" if pairs else "inputs", rng)
+    with single_threaded_blas():
+        blocks = [_indices(draws, levels) for draws in decomposition.blocks(columns)]
+    figures = np.concatenate(blocks, axis=-1)
+    figures[..., emulator.outputs.constant[columns]] = np.nan
+    return figures
 
 
 def _indices(draws: Floats, levels: Floats) -> Floats:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_emul.arrays import Ints
+from bayes_emul.checks import check_whole
 from bayes_emul.emulators.adaptive import AdaptiveChaos
 from bayes_emul.emulators.emulator import Emulator
 from bayes_emul.emulators.fit import checked_method, emulate, fit_table
@@ -97,8 +98,7 @@ def compare_methods(
 def _cross_validate(
     emulator: Emulator, folds: int, probability: float, execution: Execution
 ) -> Validation:
-    if not isinstance(folds, int | np.integer) or folds < 2:
-        raise DataError(f"folds is {folds!r}. Give a whole number, 2 or more.")
+    check_whole("folds", folds, 2)
     if emulator.needs_test_runs:
         raise DataError("This method needs every run, so none can be left out. Give test runs.")
     fold_of = assign_folds(emulator.groups, folds, execution.rng())

@@ -1,7 +1,6 @@
 """The settings of the adaptive chaos emulator, and its fit."""
 
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -10,7 +9,8 @@ from bayes_emul.basis.polynomials import Basis
 from bayes_emul.basis.pool import make_pool, pool_size
 from bayes_emul.checks import check_choice, check_positive
 from bayes_emul.emulators.adaptive.model import STUDENT_DOF, make_model
-from bayes_emul.emulators.adaptive.results import chains_agree, summarise
+from bayes_emul.emulators.adaptive.results import summarise
+from bayes_emul.emulators.adaptive.retries import retry_until_agreed
 from bayes_emul.emulators.adaptive.sampler import JumpSampler
 from bayes_emul.emulators.protocol import Runs
 from bayes_emul.emulators.surrogate import Surrogate
@@ -24,7 +24,6 @@ _DEFAULT_TERMS = 200
 _FLAT_DEGREE = 10
 _POOL_SUM_COST = 1.2e5
 """Bounds inputs * s * r * t, which is what a sum over the pool costs in every round."""
-_RETRY_ROUNDS = 3
 _RETRY_RUNS = 5000
 
 
@@ -45,7 +44,8 @@ class AdaptiveChaos:
         noise: "gaussian", or "student" for runs with outliers.
         nugget: Fixes the residual variance, in the output's units squared.
         chains, draws, warmup: The number of chains, and each one's kept and discarded sweeps.
-        retry: If the chains disagree, discard their draws too and go on three times as long.
+        retry: If the chains disagree, go on, up to three times, with longer sweeps and with a
+            floor under the noise that is a share of their disagreement.
 
     >>> emulator = be.emulate(x, y, method=be.AdaptiveChaos(max_degree=4, prior="flat"))
     """
@@ -113,17 +113,18 @@ class AdaptiveChaos:
     def fit(self, runs: Runs, execution: Execution) -> Surrogate:
         """Sample the posterior given `runs`."""
         sampler = self.sampler(runs)
-        run = partial(run_chains, chains=self.chains, warmup=self.warmup, label="Adaptive chaos")
-        chains = run(sampler, execution.child(0), draws=self.draws)
-        surrogate = summarise(sampler, runs.inputs, chains.draws, execution.child(1).rng())
-        # Chains that press on the cap are held apart by it, however long they run.
-        capped = bool(surrogate.notes)
-        if not self.retry or capped or len(runs.y) > _RETRY_RUNS or chains_agree(surrogate):
-            return surrogate
-        longer = replace(sampler, rounds=_RETRY_ROUNDS)
-        chains = run(longer, execution.child(2), draws=2 * self.draws, resume=chains)
-        later = {name: values[:, self.draws :] for name, values in chains.draws.items()}
-        return summarise(longer, runs.inputs, later, execution.child(1).rng())
+        chains = run_chains(
+            sampler,
+            execution.child(0),
+            chains=self.chains,
+            warmup=self.warmup,
+            draws=self.draws,
+            label="Adaptive chaos",
+        )
+        record = chains.draws
+        if self.retry and len(runs.y) <= _RETRY_RUNS:
+            sampler, record = retry_until_agreed(sampler, chains, execution.child(2))
+        return summarise(sampler, runs.inputs, record, execution.child(1).rng())
 
     def _usual_degree(self, runs: Runs) -> int:
         """High degrees resolve a singularity near an edge, where there are runs to pin them."""

@@ -6,9 +6,8 @@ from bayes_emul.basis.pool import Pool
 from bayes_emul.emulators.adaptive.jumps import Model
 from bayes_emul.emulators.adaptive.odds import OddsPrior
 from bayes_emul.emulators.adaptive.scales import SHARED_FEATURES, ScalePrior, slope_count
+from bayes_emul.emulators.surrogate import LEAST_NUGGET
 
-NOISE_FLOOR = 1e-14
-"""About the least noise variance that an exact fit reports, as a share of the output's."""
 STUDENT_DOF = 4.0
 
 _LEARNED_MEAN_TERMS = 2.0
@@ -38,11 +37,16 @@ def make_model(
         scales=_learned_scales(pool) if learned else _one_scale(pool),
         constant_variance=10.0,
         noise_shape=0.0,
-        noise_rate=0.5 * runs * NOISE_FLOOR,
+        noise_rate=0.5 * runs * LEAST_NUGGET,
         noise_top=4.0,
         noise_fixed=noise_fixed,
         noise_dof=STUDENT_DOF if student else np.inf,
     )
+
+
+def with_noise_floor(model: Model, runs: int, variance: float) -> Model:
+    """The prior that acts as if each run had a further squared residual of `variance`."""
+    return model._replace(noise_rate=max(model.noise_rate, 0.5 * runs * variance))
 
 
 def _one_scale(pool: Pool) -> ScalePrior:

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from bayes_emul.arrays import Bools, Floats
+from bayes_emul.arrays import Floats
 from bayes_emul.basis.pool import pool_size, to_dense
-from bayes_emul.diagnostics import rhat
 from bayes_emul.emulators.adaptive.between_levels import widen_between_levels
 from bayes_emul.emulators.adaptive.prior_draws import draw_basis_set, draw_noise_variances
 from bayes_emul.emulators.adaptive.sampler import JumpSampler
 from bayes_emul.emulators.ensemble import Ensemble
-from bayes_emul.emulators.surrogate import MOST_PROBE_RHAT, Surrogate
+from bayes_emul.emulators.surrogate import Surrogate
 from bayes_emul.inputs import InputSpace
 from bayes_emul.mcmc.chain import Record
 
@@ -45,14 +44,13 @@ def summarise(
         "prior/noise_sd": sd_per_scale * np.sqrt(prior_noise)[None],
         "prior/n_terms": np.array([prior_terms]),
     }
-    points = _probe_points(sampler.z, sampler.basis.categorical, rng)
-    columns = sampler.basis.columns(points, sampled.terms)
+    points = probe_points(sampler, _PROBE_POINTS, rng)
     return Surrogate(
         (ensemble,),
         np.ones(1),
         labels=("AdaptiveChaos",),
         draws=draws,
-        probes={"predictions": (sampled.matrix @ columns).reshape(*shape, -1)},
+        probes={"predictions": sampled.evaluate(points).reshape(*shape, -1)},
         details={"max_terms": sampler.max_terms, "probe_points": points},
         notes=_cap_notes(sampler, n_terms),
     )
@@ -89,17 +87,12 @@ def _steady_outside(ensemble: Ensemble, inputs: InputSpace, z: Floats) -> Ensemb
     return replace(ensemble, basis=basis)
 
 
-def chains_agree(surrogate: Surrogate) -> bool:
-    """Whether the typical prediction passes the convergence check."""
-    return not np.median(rhat(surrogate.probes["predictions"])) > MOST_PROBE_RHAT
-
-
-def _probe_points(z: Floats, categorical: Bools, rng: np.random.Generator) -> Floats:
+def probe_points(sampler: JumpSampler, count: int, rng: np.random.Generator) -> Floats:
     """New points among the runs. At the runs themselves, all chains agree."""
-    points = np.empty((_PROBE_POINTS, z.shape[1]))
-    for j, column in enumerate(z.T):
-        method: Any = "nearest" if categorical[j] else "linear"
-        points[:, j] = np.quantile(column, rng.random(_PROBE_POINTS), method=method)
+    points = np.empty((count, sampler.z.shape[1]))
+    for j, column in enumerate(sampler.z.T):
+        method: Any = "nearest" if sampler.basis.categorical[j] else "linear"
+        points[:, j] = np.quantile(column, rng.random(count), method=method)
     return points
 
 

@@ -11,6 +11,7 @@ from bayes_emul.basis.polynomials import Basis, evaluate_points
 from bayes_emul.basis.pool import CODE_BASE, empty_totals
 from bayes_emul.emulators.adaptive.hints import HINTS, find_hints
 from bayes_emul.emulators.adaptive.jumps import Chain, Model
+from bayes_emul.emulators.adaptive.model import with_noise_floor
 from bayes_emul.emulators.adaptive.odds import Odds, refresh_odds
 from bayes_emul.emulators.adaptive.proposals import Proposals
 from bayes_emul.emulators.adaptive.regression import reload
@@ -24,6 +25,7 @@ from bayes_emul.emulators.adaptive.state import (
     empty_linear,
 )
 from bayes_emul.emulators.adaptive.sweep import Draws, run_sweeps
+from bayes_emul.emulators.surrogate import LEAST_NUGGET
 from bayes_emul.mcmc.chain import Record, State
 
 _STEPS = np.array([1, 2, -1, 3, 4])
@@ -31,6 +33,7 @@ _STEP_CHANCES = np.array([0.6, 0.25, 0.05, 0.05, 0.05])
 _TABLE_BYTES = 2e8
 _CACHE_SLOTS = 8192
 _ADAPT_EVERY = 10
+_FIRST_FLOOR, _ANNEALED_SHARE = 1e-3, 0.8
 _LEAST_MOVES = 60
 _MOVES_PER_TERM = 3
 _SEARCH_MOVES, _SEARCH_WORK = 400, 200_000
@@ -96,18 +99,16 @@ class JumpSampler:
         draws = self._empty_draws(count)
         done = 0
         while done < count:
-            sweep, stop = first + done, count
+            sweep, stop, model, least_moves = first + done, count, self.model, 0
             if sweep < warmup:
                 stop = min(count, done + _ADAPT_EVERY - sweep % _ADAPT_EVERY)
                 if sweep % _ADAPT_EVERY == 0:
                     self._adapt(state)
+                model = self._annealed(state, sweep, warmup)
+                least_moves = min(_SEARCH_MOVES, _SEARCH_WORK // max(len(self.y), 1))
             part = Draws._make(array[done:stop] for array in draws)
-            chain, moves = self.chain(state, self.rows), int(state["moves"][0])
-            if sweep < warmup:
-                moves = max(moves, min(_SEARCH_MOVES, _SEARCH_WORK // max(len(self.y), 1)))
-            run_sweeps(
-                self.model, self.rows, chain, self.rounds, moves, state["residuals"], part, rng
-            )
+            chain, moves = self.chain(state, self.rows), max(int(state["moves"][0]), least_moves)
+            run_sweeps(model, self.rows, chain, self.rounds, moves, state["residuals"], part, rng)
             done = stop
         unused = np.arange(self.max_terms + 1) >= draws.sizes[:, None]
         draws.coefficients[unused] = draws.means[unused] = 0.0
@@ -192,6 +193,17 @@ class JumpSampler:
         state["hints"][:] = find_hints(pool, self.rows, state["residuals"])
         effort = min(1.0, np.sqrt(_FULL_EFFORT_RUNS / max(len(self.y), 1)))
         state["moves"][0] = effort * (_LEAST_MOVES + _MOVES_PER_TERM * size + len(uses))
+
+    def _annealed(self, state: State, sweep: int, warmup: int) -> Model:
+        """The model under a floor on the noise that sinks away in the course of the warm-up.
+
+        A chain whose noise falls at once is stuck with the first terms that happened to help.
+        """
+        progress = (sweep - sweep % _ADAPT_EVERY + _ADAPT_EVERY) / (_ANNEALED_SHARE * warmup)
+        floor = _FIRST_FLOOR * (LEAST_NUGGET / _FIRST_FLOOR) ** progress if progress < 1 else 0.0
+        if self.model.noise_fixed:
+            state["noise_variance"][0] = max(self.noise_variance, floor)
+        return with_noise_floor(self.model, len(self.y), floor)
 
     def _empty_draws(self, count: int) -> Draws:
         seats = self.max_terms + 1

@@ -100,10 +100,10 @@ class Layout:
         slopes = np.zeros((2, *self.z.T.shape))
         warped = self.free[WARP_ALONG]
         if warped.any():
-            here = table(vector)[[WARP_ALONG, WARP_ACROSS]]
-            for k, step in enumerate(_DIFFERENCE_STEP * np.eye(2)[:, :, None]):
-                above, below = self._bend(*(here + step))[-1], self._bend(*(here - step))[-1]
-                slopes[k, warped] = (above - below) / (2 * _DIFFERENCE_STEP)
+            nudges = _DIFFERENCE_STEP * np.array([[1, 0, -1, 0], [0, 1, 0, -1]])
+            nudged = table(vector)[[WARP_ALONG, WARP_ACROSS], None] + nudges[:, :, None]
+            above, below = np.split(self._bend(*nudged)[-1], 2)
+            slopes[:, warped] = (above - below) / (2 * _DIFFERENCE_STEP)
         return slopes
 
     @cached_property
@@ -154,16 +154,16 @@ class Layout:
         is the identity; large ``along`` brings it to an end, and large ``across`` to the middle.
         """
         warped = self.free[WARP_ALONG]
-        along, across = along[warped], np.sqrt(across[warped] ** 2 + _WARP_SOFTENING)
+        along, across = along[..., warped], np.sqrt(across[..., warped] ** 2 + _WARP_SOFTENING)
         half = (self.highs - self.lows)[warped] / 2
         strength = np.hypot(along, across)
         centres = self.lows[warped] + half * (1 + along / strength / np.tanh(2 * strength))
         widths = half * across / strength / np.sinh(2 * strength)
-        raw = np.arcsinh((self.z.T[warped] - centres[:, None]) / widths[:, None])
-        means = raw.mean(axis=1)
-        raw -= means[:, None]
-        gains = 1 / np.sqrt(np.mean(raw**2, axis=1))
-        return centres, widths, gains, gains * means, gains[:, None] * raw
+        raw = np.arcsinh((self.z.T[warped] - centres[..., None]) / widths[..., None])
+        means = raw.mean(axis=-1)
+        raw -= means[..., None]
+        gains = 1 / np.sqrt(np.mean(raw**2, axis=-1))
+        return centres, widths, gains, gains * means, gains[..., None] * raw
 
 
 def find_leanings(z: Floats, lows: Floats, highs: Floats) -> Floats:

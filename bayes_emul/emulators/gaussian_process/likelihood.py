@@ -9,10 +9,9 @@ variance cannot be integrated out, and the last hyperparameter is its logarithm 
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 
 from bayes_emul.arrays import Floats, Ints, Terms
 from bayes_emul.basis.polynomials import Basis
@@ -21,6 +20,8 @@ from bayes_emul.emulators.gaussian_process.derivatives import differentiate, fil
 from bayes_emul.emulators.gaussian_process.hyperparameters import Layout
 from bayes_emul.emulators.kernels import Kernel
 from bayes_emul.emulators.process import Local, Process
+from bayes_emul.emulators.surrogate import LEAST_NUGGET
+from bayes_emul.triangular import factorise_in_place, invert_in_place, whiten_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,14 +74,14 @@ class Fit:
     _curvature: tuple[Floats, Floats] | None = None
     _precision_diagonal: Floats | None = None
 
-    @cached_property
+    @property
     def weights(self) -> Floats:
         """``P y``, (n,)."""
         return blas.dtrsv(self.upper, self.residuals)
 
     def precision(self) -> Floats:
         """The lower triangle of ``P``, (n, n)."""
-        inverse, _ = lapack.dpotri(self.upper)
+        inverse = invert_in_place(self.upper.T.copy()).T
         if self.directions.size:
             spread = blas.dtrsm(1.0, self.upper, self.directions)
             inverse = blas.dsyrk(-1.0, spread, beta=1.0, c=inverse, overwrite_c=True)
@@ -96,7 +97,7 @@ class Fit:
         if self._curvature is not None:
             return self._curvature
         traces, actions = self._derivatives()
-        whitened = blas.dtrsm(1.0, self.upper, actions.T, trans_a=True)
+        whitened = whiten_rows(self.upper.T, actions).T
         whitened -= self.directions @ (self.directions.T @ whitened)
         gains = self.residuals @ whitened / self.variance
         information = whitened.T @ whitened / self.variance
@@ -131,7 +132,9 @@ class Fit:
         """
         dof = np.inf if self.data.nugget else max(float(self.data.spare), FEWEST_DOF)
         variance = self.variance / (1 - 2 / dof)
-        nugget = self.data.nugget or variance * self.ratio * np.sqrt(widening)
+        nugget = self.data.nugget
+        if nugget is None:
+            nugget = max(variance * self.ratio * np.sqrt(widening), LEAST_NUGGET)
         factor, trend = np.linalg.inv(self.triangle).astype(float), self.directions @ self.triangle
         # The doubt is in the output's own standard deviations, whatever the kernel's variance.
         kernel = replace(self.kernel, doubt=float((variance * widening) ** -0.5))
@@ -184,11 +187,11 @@ def condition(data: Data, layout: Layout, vector: Floats) -> Fit | None:
     matrix.ravel()[:: count + 1] *= 1 + data.jitter
     noisy = matrix.copy()
     noisy.ravel()[:: count + 1] += ratio
-    upper, failed = lapack.dpotrf(noisy.T, overwrite_a=True, clean=False)
-    if failed:
+    upper = factorise_in_place(noisy).T
+    if np.isnan(upper[0, 0]):
         return None
 
-    whitened = blas.dtrsm(1.0, upper, np.column_stack([data.trend, data.y]), trans_a=True)
+    whitened = whiten_rows(upper.T, np.column_stack([data.trend, data.y]).T.copy()).T
     directions, triangle = np.linalg.qr(whitened[:, :-1])
     projection = directions.T @ whitened[:, -1]
     residuals = whitened[:, -1] - directions @ projection

@@ -150,7 +150,9 @@ class GaussianProcess:
     def _data(self, runs: Runs, trend: Floats) -> Data:
         check_resolved(trend, 1, f"The {self.mean} mean", "Add runs, or use a simpler mean.")
         nugget = None if self.nugget is None else self.nugget / runs.scale**2
-        return Data(np.array(runs.z, dtype=float), np.array(runs.y, dtype=float), trend, nugget)
+        z, y = np.array(runs.z, dtype=float), np.array(runs.y, dtype=float)
+        # With no prior, a smooth function's optimum is a matrix that is all but singular.
+        return Data(z, y, trend, nugget, margin=1.0 if self.prior else 0.25)
 
     def _search(self, runs: Runs, execution: Execution) -> Search:
         fewest = np.clip(len(runs.y) / 3, *_VALUES_TO_WARP)

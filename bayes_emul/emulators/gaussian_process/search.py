@@ -39,6 +39,7 @@ _COSTLY = 1e7
 _BOLD_WARPS = ((-1.2, 0.0), (1.2, 0.0), (0.0, 1.0), (-0.45, 0.9), (0.45, 0.9))
 # An input whose log length carries less information than this has no effect to be seen.
 _UNSEEN = 1.0
+_NEARLY_SINGULAR = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,7 @@ class Search:
             rivals = [self._descend(_settle(more, fit), min(steps, 3)) for fit in fits[:2]]
             fits = [self._descend(ranked(rivals)[0] if fits[1:] else rivals[0], steps)]
             if steps >= 10:
-                fits = [self._revive(self._prune(fits[0]), layout)]
+                fits = [self._revive(self._prune(self._shorten(fits[0], steps)), layout)]
         return fits
 
     def _race(self, data: Data, layout: Layout, vector: Floats) -> list[Fit]:
@@ -174,6 +175,15 @@ class Search:
         if fit.data.nugget is None and ARCH not in kinds:
             vector[-1] = max(vector[-1], -18.0)
         return _condition(fit.data, replace(fit.layout, free=free), vector)
+
+    def _shorten(self, fit: Fit, steps: int) -> Fit:
+        """Try shorter lengths: near a singular matrix, the likelihood has a row of modes."""
+        if fit.data.nugget or fit.ratio > _NEARLY_SINGULAR:
+            return fit
+        vector = fit.vector.copy()
+        table(vector)[LENGTH] -= 0.3
+        trial = self._descend(_condition(fit.data, fit.layout, vector), 2)
+        return self._descend(trial, steps) if trial.cost < fit.cost else fit
 
     def _prune(self, fit: Fit) -> Fit:
         """Make inert the inputs that show no effect, if there are runs enough to be sure."""
