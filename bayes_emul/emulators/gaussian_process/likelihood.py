@@ -23,6 +23,8 @@ from bayes_emul.emulators.process import Local, Process
 from bayes_emul.emulators.surrogate import LEAST_NUGGET
 from bayes_emul.triangular import factorise_in_place, invert_in_place, whiten_rows
 
+_CANCELLING = 1e8
+
 
 @dataclass(frozen=True, eq=False)
 class Data:
@@ -195,6 +197,11 @@ def condition(data: Data, layout: Layout, vector: Floats) -> Fit | None:
     directions, triangle = np.linalg.qr(whitened[:, :-1])
     projection = directions.T @ whitened[:, -1]
     residuals = whitened[:, -1] - directions @ projection
+    if projection @ projection > _CANCELLING * (residuals @ residuals):
+        # That difference lost its digits, so take the trend off before whitening.
+        detrended = data.y - data.trend @ np.linalg.solve(triangle, projection)
+        residuals = whiten_rows(upper.T, detrended[None])[0]
+        residuals -= directions @ (directions.T @ residuals)
     squares = float(residuals @ residuals)
     variance = data.nugget / ratio if data.nugget else squares / data.spare + NOISE_FLOOR
     determinants = np.log(upper.diagonal()).sum() + np.log(np.abs(triangle.diagonal())).sum()
