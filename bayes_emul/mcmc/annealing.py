@@ -4,6 +4,7 @@ This is sequential Monte Carlo. Its draws are never reported: they only shape th
 start the chains, which are exact whatever the population's faults.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,6 +24,7 @@ from bayes_emul.mcmc.schedule import (
     team_size,
     try_moves,
 )
+from bayes_emul.mcmc.scouting import find_lost_modes
 from bayes_emul.mcmc.spreading import MOST_PIECES, SpreadTarget
 from bayes_emul.mcmc.target import Target
 
@@ -40,6 +42,7 @@ _MOST_REFINED_SCORES = 30
 _MOST_STAGES = 400
 _PRIOR_BATCHES = 40
 _MOST_REMEMBERED = 4000
+_SCOUTS, _EARLY_STAGES, _MOST_RECOVERED, _MOST_SEARCHES = 32, 4, 7, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,14 +76,12 @@ def anneal(target: Target, execution: Execution, label: str = "Warming up") -> T
             population.cool(last=stages == _MOST_STAGES)
             population.stir()
             bar.update(int(80 * (1 - 0.85**stages)) - bar.n)
-        for done in range(population.final_rounds):
-            execution.check_stop()
-            population.stir()
-            bar.update(2)
-            if done > 0 and population.jump_rate > 0.6:
+        population.settle(execution.check_stop)
+        bar.update(90 - bar.n)
+        for _ in range(_MOST_SEARCHES if target.size <= _MOST_REFINED_SCORES else 0):
+            if not population.recover_modes(execution.check_stop):
                 break
-            if population.refinable and population.jump_rate < 0.05 and target.point_cost > 300:
-                break
+            population.settle(execution.check_stop)
         return population.tuning(stages, execution)
 
 
@@ -97,20 +98,17 @@ class _Population:
         self.walkers = _draw_possible(target, 2 * self.half, rng)
         self.power, self.steps, self.jump_rate = 0.0, FIRST_STEPS, 0.0
         self.memory: list[list[Floats]] = [[], []]
-
-    @property
-    def final_rounds(self) -> int:
-        return 2 if self.dear else 4 if self.target.point_cost > 300 else 6
+        self.early: list[Floats] = []
 
     def cool(self, last: bool) -> None:
         """Raise the likelihood's power as far as leaves enough walkers, and resample them."""
+        self.early = [*self.early, self.walkers.u][:_EARLY_STAGES]
         values = self.walkers.log_likelihood - self.walkers.log_likelihood.max()
         room = 1.0 - self.power
         rise = room if last else _largest_rise(values, room)
         self.power = 1.0 if rise == room else self.power + rise
         # Resampling keeps the order, so relatives stay in the same half.
-        self.walkers = self.walkers.take(resample(np.exp(rise * values), 2 * self.half, self.rng))
-        self.memory = [[self._side(side).u] for side in (0, 1)]
+        self._restart(self.walkers.take(resample(np.exp(rise * values), 2 * self.half, self.rng)))
 
     def stir(self) -> None:
         """Move every walker until it has mostly forgotten where it was."""
@@ -128,6 +126,35 @@ class _Population:
                     self.memory[side].append(walkers.u)
             sides.append(walkers)
         self.walkers = Walkers.joined(sides)
+
+    def settle(self, check_stop: Callable[[], None]) -> None:
+        """Stir at the posterior itself, while that still improves the proposal."""
+        slow = self.target.point_cost > 300
+        for done in range(2 if self.dear else 4 if slow else 6):
+            check_stop()
+            self.stir()
+            if (done > 0 and self.jump_rate > 0.6) or (
+                self.refinable and self.jump_rate < 0.05 and slow
+            ):
+                break
+
+    def recover_modes(self, check_stop: Callable[[], None]) -> bool:
+        """Give any lost mode an equal share of the walkers, which jumps will then correct."""
+        moves = Moves(self.target, self._fit(*self.memory), self.steps)
+        count = _SCOUTS // (4 if self.dear else 2 if self.target.point_cost > 1000 else 1)
+        starts = self.rng.choice(np.concatenate(self.early), count, replace=False)
+        modes = find_lost_modes(moves, self.walkers, starts, check_stop)[:_MOST_RECOVERED]
+        if not modes:
+            return False
+        owners, u = np.arange(2 * self.half) % (len(modes) + 1), self.walkers.u.copy()
+        for owner, (peak, root) in enumerate(modes, 1):
+            noise = self.rng.standard_normal((np.sum(owners == owner), len(peak)))
+            u[owners == owner] = peak + 0.8 * noise @ np.linalg.inv(root)
+        placed = moves.evaluate(u)
+        possible = np.isfinite(placed.log_likelihood)
+        rows = np.arange(len(u)) + len(u) * possible
+        self._restart(Walkers.joined([self.walkers, placed]).take(rows))
+        return True
 
     @property
     def refinable(self) -> bool:
@@ -175,6 +202,10 @@ class _Population:
         repeats = allocate(gains, costs, self.target.shared, goal=1.5, budget=budget)
         # One jump has been made already, and only a local move can leave the proposal's reach.
         return moves, {**repeats, "jump": repeats["jump"] - 1, "drift": max(repeats["drift"], 1)}
+
+    def _restart(self, walkers: Walkers) -> None:
+        self.walkers = walkers
+        self.memory = [[self._side(side).u] for side in (0, 1)]
 
     def _side(self, side: int) -> Walkers:
         return self.walkers.take(slice(side * self.half, (side + 1) * self.half))

@@ -68,6 +68,11 @@ class Moves:
         """Walkers at `u`."""
         return Walkers(u, self.target.log_likelihood(u))
 
+    def likelihood_slopes(self, u: Floats) -> tuple[Walkers, Floats]:
+        """Walkers at `u`, and the log likelihood's slopes there, with 0 where it has none."""
+        values, slopes = self.target.gradient(u, self._difference_steps)
+        return Walkers(u, values), np.clip(np.where(np.isfinite(slopes), slopes, 0.0), -1e30, 1e30)
+
     def jump(self, walkers: Walkers, rng: np.random.Generator) -> Moved:
         """Draw afresh from the proposal. The ratio is w(new) / w(old)."""
         proposed = self.evaluate(self.proposal.sample(len(walkers.u), rng))
@@ -167,9 +172,8 @@ class Moves:
         return self.evaluate(u), float(accepted.mean())
 
     def _force(self, u: Floats) -> tuple[Walkers, Floats]:
-        values, slopes = self.target.gradient(u, self._difference_steps)
-        slopes = np.clip(np.where(np.isfinite(slopes), slopes, 0.0), -1e30, 1e30)
-        return Walkers(u, values), (self.power * slopes - u) @ self.proposal.local_root
+        walkers, slopes = self.likelihood_slopes(u)
+        return walkers, (self.power * slopes - u) @ self.proposal.local_root
 
     def _scattered(self, move: str, count: int, rng: np.random.Generator) -> Floats:
         """Step sizes (count, 1) around the tuned one, as no one size suits a whole posterior."""

@@ -7,10 +7,12 @@ import numpy as np
 from scipy.special import gammaln
 
 from bayes_emul.arrays import Floats, Ints
+from bayes_emul.mcmc.modes import separate_modes
 
 _MOST_COMPONENTS = 16
 _MOST_SCORES_FOR_A_MIXTURE = 40
 _ITERATIONS = 10
+_LEAST_MODE_SHARE = 0.05
 _GUARDS = 3
 _GUARD_WEIGHTS = (0.06, 0.03, 0.01)
 """The shares of a wide and a wider component over all the draws, and of one over the prior."""
@@ -95,20 +97,55 @@ def fit_proposal(
     points, counts = _distinct(draws)
     size = points.shape[1]
     _, centre, root = _fit_components(points, counts[None, :], blocks)
-    wanted = min(len(points) // (8 * size + size**2 // 2 + 16), most, _MOST_COMPONENTS)
     weights, centres, roots = np.ones(1), centre, root
-    if wanted > 1 and size <= _MOST_SCORES_FOR_A_MIXTURE:
-        shares = _seed_clusters(np.linalg.solve(root[0], (points - centre).T).T, wanted, rng)
-        for _ in range(_ITERATIONS):
-            supported = shares.sum(axis=1) >= min(2 * size + 4, shares.sum(axis=1).max())
-            weights, centres, roots = _fit_components(points, shares[supported] * counts, blocks)
-            shares = _responsibilities(points, weights, centres, roots)
+    if size <= _MOST_SCORES_FOR_A_MIXTURE:
+        shared = size - sum(len(block) for block in blocks)
+        modes = separate_modes(points[:, :shared]) if shared else [np.arange(len(points))]
+        weights, centres, roots = _fit_modes(points, counts, modes, blocks, rng, most)
     return Proposal(
         np.concatenate([weights * (1 - sum(_GUARD_WEIGHTS)), _GUARD_WEIGHTS]),
         np.vstack([centres, centre, centre, np.zeros(size)]),
         np.concatenate([roots, 1.1 * root, 2.2 * root, np.eye(size)[None]]),
         np.concatenate([np.full(len(weights), 6.0 + size), _GUARD_DOF + np.array([0, 0, size])]),
     )
+
+
+def _fit_modes(
+    points: Floats,
+    counts: Floats,
+    modes: list[Ints],
+    blocks: tuple[Ints, ...],
+    rng: np.random.Generator,
+    most: int,
+) -> tuple[Floats, Floats, Floats]:
+    """Every mode gets components of its own, and enough weight to win back walkers that it lost."""
+    size, parts = points.shape[1], []
+    for rows in modes:
+        allowed = min(most, _MOST_COMPONENTS) * len(rows) // len(points)
+        wanted = min(len(rows) // (8 * size + size**2 // 2 + 16), allowed)
+        weights, centres, roots = _fit_mixture(points[rows], counts[rows], wanted, blocks, rng)
+        if rows is not modes[0] and len(rows) < 2 * size + 4:
+            # Too few points to show the mode's shape, so it borrows the largest mode's widths.
+            roots = _root(roots @ roots.mT + np.diag(points[modes[0]].var(axis=0)))
+        share = max(counts[rows].sum() / counts.sum(), _LEAST_MODE_SHARE)
+        parts.append((share * weights, centres, roots))
+    weights, centres, roots = map(np.concatenate, zip(*parts, strict=True))
+    return weights / weights.sum(), centres, roots
+
+
+def _fit_mixture(
+    points: Floats, counts: Floats, wanted: int, blocks: tuple[Ints, ...], rng: np.random.Generator
+) -> tuple[Floats, Floats, Floats]:
+    """Up to `wanted` components, by expectation-maximisation."""
+    weights, centres, roots = _fit_components(points, counts[None, :], blocks)
+    if wanted > 1:
+        shares = _seed_clusters(np.linalg.solve(roots[0], (points - centres).T).T, wanted, rng)
+        least = 2 * points.shape[1] + 4
+        for _ in range(_ITERATIONS):
+            supported = shares.sum(axis=1) >= min(least, shares.sum(axis=1).max())
+            weights, centres, roots = _fit_components(points, shares[supported] * counts, blocks)
+            shares = _responsibilities(points, weights, centres, roots)
+    return weights, centres, roots
 
 
 def _distinct(draws: Floats) -> tuple[Floats, Floats]:

@@ -57,7 +57,7 @@ class Target(ABC):
         nudges = np.eye(count + 1, self.size, k=-1) * steps
         nudged = (u[:, None, :] + nudges).reshape(-1, self.size)
         values = self.log_likelihood(nudged).reshape(len(u), count + 1)
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore", over="ignore"):
             return values[:, 0], (values[:, 1:] - values[:, :1]) / steps[:count]
 
     def describe_failure(self) -> str:
