@@ -78,6 +78,17 @@ def _from_array(table: Any, what: str, names: Sequence[str] | None) -> pd.DataFr
     return frame.set_axis(list(names or (f"x{j + 1}" for j in range(width))), axis="columns")
 
 
+def has_names(table: Any) -> bool:
+    """Whether the user's table names its columns."""
+    if isinstance(table, pd.DataFrame):
+        return not isinstance(table.columns, pd.RangeIndex)
+    if isinstance(table, pd.Series):
+        return table.name is not None
+    if isinstance(table, np.ndarray):
+        return table.dtype.names is not None
+    return isinstance(table, Mapping) or hasattr(table, "to_pandas")
+
+
 def is_text(column: pd.Series) -> bool:
     """Whether a column holds labels. Numbers with some mistyped cells are not labels."""
     if isinstance(column.dtype, pd.CategoricalDtype) or pd.api.types.is_bool_dtype(column):
@@ -111,9 +122,13 @@ def numbers(column: pd.Series, what: str) -> Floats:
 def describe_rows(labels: Iterable[Any]) -> str:
     """'row 3', or 'rows 3, 8, 9', cut short when there are many."""
     rows = list(labels)
-    listed = ", ".join(str(row) for row in rows[:_LISTED_ROWS])
-    more = f" and {len(rows) - _LISTED_ROWS:,} more" if len(rows) > _LISTED_ROWS else ""
-    return f"row{'s' if len(rows) > 1 else ''} {listed}{more}"
+    return f"row{'s' if len(rows) > 1 else ''} {shortened(rows, _LISTED_ROWS)}"
+
+
+def shortened(items: Sequence[Any], most: int) -> str:
+    """The first `most` items for a message, and how many more there are."""
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + more
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
@@ -123,4 +138,4 @@ def suggest(name: str, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(name.lower(), by_lowercase, n=1)
     if nearest:
         return f"Did you mean {by_lowercase[nearest[0]]!r}?"
-    return f"There are: {', '.join(names[:20])}{', ...' if len(names) > 20 else ''}."
+    return f"There are: {shortened(names, 20)}."

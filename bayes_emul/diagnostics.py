@@ -13,6 +13,7 @@ import pandas as pd
 from scipy import special
 
 from bayes_emul.arrays import Floats
+from bayes_emul.columns import shortened
 
 _FEWEST_DRAWS = 4
 _NAMED = 5
@@ -86,8 +87,7 @@ def convergence_notes(
 
 
 def _listed(values: pd.Series, style: str) -> str:
-    named = [f"{value:{style}} for {name}" for name, value in values.head(_NAMED).items()]
-    return ", ".join(named) + (f" and {len(values) - _NAMED} more" if len(values) > _NAMED else "")
+    return shortened([f"{value:{style}} for {name}" for name, value in values.items()], _NAMED)
 
 
 def _each_quantity(statistic: Callable[[Floats], float], draws: np.ndarray) -> Floats:

@@ -11,11 +11,11 @@ from bayes_emul.arrays import Floats, Ints, read_only
 from bayes_emul.calibration.error_model import check_error_model, read_cov, read_noise, read_sd
 from bayes_emul.calibration.frozen import assign, changed
 from bayes_emul.calibration.priors import as_prior
-from bayes_emul.columns import as_frame, describe_rows, is_text, numbers, suggest
+from bayes_emul.columns import as_frame, describe_rows, has_names, is_text, numbers, suggest
 from bayes_emul.distributions import Distribution
-from bayes_emul.emulators.run_table import check_same_rows, has_names
 from bayes_emul.errors import DataError
 from bayes_emul.limits import MAX_OBSERVATIONS, check_limit
+from bayes_emul.roles import check_same_rows, is_names, read_coordinate, take_columns, take_groups
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -74,7 +74,7 @@ class Observations:
         coordinate: Any = None,
     ) -> None:
         design, table, outputs = _read_tables(x, y)
-        design, labels = _take_groups(design, groups)
+        design, labels = take_groups(design, groups, "the field inputs")
         rows = design.index if len(design) == len(table) and design.shape[1] else table.index
         values = np.column_stack([numbers(column, "the field data") for _, column in table.items()])
         flat = isinstance(y, pd.Series) or (not outputs and np.ndim(y) == 1)
@@ -140,26 +140,11 @@ class Observations:
         return f"{' and '.join(kinds)}{shape} errors"
 
 
-def read_coordinate(coordinate: Any) -> dict[str, Floats]:
-    """Each axis's positions. Axes with no name get "0", "1", ..., and are matched in order."""
-    if coordinate is None:
-        return {}
-    frame = as_frame(coordinate, "the coordinate")
-    names = frame.columns if has_names(coordinate) else map(str, range(frame.shape[1]))
-    axes = [numbers(column, "the coordinate") for _, column in frame.items()]
-    if (wrong := ~np.isfinite(axes).all(axis=0)).any():
-        raise DataError(f"The coordinate is missing at position {wrong.argmax()}. Fill it in.")
-    return dict(zip(names, axes, strict=True))
-
-
 def _read_tables(x: Any, y: Any) -> tuple[pd.DataFrame, pd.DataFrame, tuple[str, ...]]:
     """The design variables, the measurements and the outputs' names."""
     design = pd.DataFrame() if x is None else as_frame(x, "the field inputs")
-    names = [y] if isinstance(y, str) else y
-    if isinstance(names, list | tuple) and names and all(isinstance(v, str) for v in names):
-        for name in (name for name in names if name not in design.columns):
-            raise DataError(f"y names {name!r}, which is not in x. {suggest(name, design.columns)}")
-        design, table, named = design.drop(columns=list(names)), design[list(names)], True
+    if is_names(y):
+        (design, table), named = take_columns(design, y, "y", "the field inputs"), True
     else:
         table, named = as_frame(y, "the field data"), has_names(y)
     if isinstance(y, pd.Series):
@@ -170,20 +155,6 @@ def _read_tables(x: Any, y: Any) -> tuple[pd.DataFrame, pd.DataFrame, tuple[str,
     if not named:
         table = table.set_axis([f"y{j + 1}" for j in range(table.shape[1])], axis="columns")
     return design, table, tuple(table.columns) if named else ()
-
-
-def _take_groups(design: pd.DataFrame, groups: Any) -> tuple[pd.DataFrame, Ints | None]:
-    if groups is None:
-        return design, None
-    if isinstance(groups, str):
-        if groups not in design.columns:
-            hint = suggest(groups, design.columns)
-            raise DataError(f"groups names {groups!r}, which is not in x. {hint}")
-        design, groups = design.drop(columns=groups), design[groups]
-    codes, _ = pd.factorize(np.ravel(groups))
-    if (codes < 0).any():
-        raise DataError(f"groups is empty at position {codes.argmin()}. Give each row a label.")
-    return design, codes.astype(np.int64)
 
 
 def _design_column(column: pd.Series) -> np.ndarray:

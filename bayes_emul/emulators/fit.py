@@ -7,16 +7,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayes_emul.arrays import Floats, read_only
-from bayes_emul.columns import as_frame, numbers, suggest
+from bayes_emul.columns import has_names, suggest
 from bayes_emul.emulators.emulator import Emulator
 from bayes_emul.emulators.latents import fit_latents, nugget_correlation
 from bayes_emul.emulators.protocol import Method
-from bayes_emul.emulators.run_table import RunTable, has_names, read_runs
+from bayes_emul.emulators.run_table import RunTable, read_runs
 from bayes_emul.emulators.stack import Stack
 from bayes_emul.errors import ConvergenceWarning, DataError, ModelWarning, warn
 from bayes_emul.mcmc.execution import Execution
+from bayes_emul.roles import read_coordinate
 
 
 def emulate(
@@ -131,11 +133,11 @@ def checked_method(method: Any) -> Method:
 def _read_coordinate(coordinate: Any, outputs: int) -> tuple[Floats | None, tuple[str, ...]]:
     if coordinate is None:
         return None, ()
-    frame = as_frame(coordinate, "the coordinate")
-    positions = np.column_stack([numbers(column, "the coordinate") for _, column in frame.items()])
-    if len(positions) != outputs or not np.isfinite(positions).all():
+    frame = pd.DataFrame(read_coordinate(coordinate))
+    positions = np.array(frame, dtype=float, order="C")
+    if len(positions) != outputs:
         raise DataError(
-            f"The coordinate has {np.isfinite(positions).all(axis=1).sum():,} finite positions "
+            f"The coordinate has {len(positions):,} positions "
             f"for {outputs:,} outputs. Give one for each column of y."
         )
     if frame.duplicated().any():

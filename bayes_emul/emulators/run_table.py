@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from bayes_emul.arrays import Bools, Floats, Ints
-from bayes_emul.columns import as_frame, describe_rows, numbers, suggest
+from bayes_emul.columns import as_frame, describe_rows, has_names, numbers
 from bayes_emul.emulators.folds import find_groups, find_repeats, find_swept_inputs
 from bayes_emul.errors import DataError
 from bayes_emul.inputs import InputSpace
 from bayes_emul.limits import MAX_OUTPUTS, MAX_RUNS, check_limit
 from bayes_emul.outputs import varying_columns
+from bayes_emul.roles import check_same_rows, is_names, take_columns, take_groups
 
 FEWEST_RUNS = 3
 _SAME_OUTPUT = 1e-5  # in standard deviations of an output
@@ -54,7 +55,8 @@ def read_runs(
     """Check the arguments of `emulate` that describe the runs."""
     frame, outputs = _split_outputs(as_frame(x, "the runs", _array_names(x, inputs)), y)
     check_limit(len(frame), MAX_RUNS, "runs", "Use a random subset.")
-    frame, labels = _take_groups(frame, groups)
+    frame, labels = take_groups(frame, groups, "the runs")
+    _check_groups(labels, len(frame))
     check_same_rows(x, y, frame, outputs)
     values = _output_values(outputs, "the outputs")
     names = tuple(outputs.columns)
@@ -85,7 +87,7 @@ def read_runs(
 def read_test_runs(table: RunTable, x: Any, y: Any) -> tuple[Floats, Floats]:
     """Further runs as (m, inputs) and (m, outputs) arrays, with columns matched by name."""
     frame = as_frame(x, "the test runs", table.inputs.names)
-    if _is_names(y):
+    if is_names(y):
         frame, outputs = _split_outputs(frame, y)
     else:
         outputs = as_frame(y, "the test outputs", table.names)
@@ -106,17 +108,10 @@ def read_test_runs(table: RunTable, x: Any, y: Any) -> tuple[Floats, Floats]:
     return table.inputs.encode(frame, "the test runs"), values
 
 
-def _is_names(y: Any) -> bool:
-    listed = isinstance(y, list | tuple) and len(y) > 0 and all(isinstance(v, str) for v in y)
-    return listed or isinstance(y, str)
-
-
 def _split_outputs(frame: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The inputs and the outputs, where `y` is a table or names columns of `frame`."""
-    if _is_names(y):
-        names = [y] if isinstance(y, str) else list(y)
-        _check_columns(names, frame, "y")
-        return frame.drop(columns=names), frame[names]
+    if is_names(y):
+        return take_columns(frame, y, "y", "the runs")
     outputs = as_frame(y, "the outputs")
     if not has_names(y) or _has_inherited_name(y, frame):
         width = outputs.shape[1]
@@ -133,33 +128,6 @@ def _has_inherited_name(y: Any, frame: pd.DataFrame) -> bool:
     if not isinstance(y, pd.Series) or str(y.name) not in frame.columns:
         return False
     return frame.shape[1] == 1 or not y.equals(frame[str(y.name)])
-
-
-def has_names(table: Any) -> bool:
-    """Whether the user's table names its columns."""
-    if isinstance(table, pd.DataFrame):
-        return not isinstance(table.columns, pd.RangeIndex)
-    if isinstance(table, pd.Series):
-        return table.name is not None
-    if isinstance(table, np.ndarray):
-        return table.dtype.names is not None
-    return isinstance(table, Mapping) or hasattr(table, "to_pandas")
-
-
-def check_same_rows(x: Any, y: Any, frame: pd.DataFrame, outputs: pd.DataFrame) -> None:
-    """Rows are paired by position, so refuse tables whose lengths or labels say otherwise."""
-    if len(frame) != len(outputs):
-        raise DataError(
-            f"The inputs have {len(frame):,} rows and the outputs {len(outputs):,}. "
-            "Give one row of outputs for each run."
-        )
-    if isinstance(x, pd.DataFrame | pd.Series) and isinstance(y, pd.DataFrame | pd.Series):
-        shuffled = not x.index.equals(y.index) and x.index.is_unique and y.index.is_unique
-        if shuffled and x.index.isin(y.index).all():
-            raise DataError(
-                "The inputs and outputs have the same row labels in different orders. Pass "
-                "y.loc[x.index] to pair them by label, or y.to_numpy() to pair them by position."
-            )
 
 
 def _output_values(outputs: pd.DataFrame, what: str) -> Floats:
@@ -193,32 +161,11 @@ def _array_names(x: Any, inputs: Any) -> list[str] | None:
     return names if len(names) == len(default) and set(names) != set(default) else None
 
 
-def _check_columns(names: Sequence[str], frame: pd.DataFrame, argument: str) -> None:
-    for name in names:
-        if name not in frame.columns:
-            raise DataError(
-                f"{argument} names {name!r}, which is not a column of the runs. "
-                + suggest(name, frame.columns)
-            )
-
-
-def _take_groups(frame: pd.DataFrame, groups: Any) -> tuple[pd.DataFrame, Ints | None]:
-    """The inputs without a column that holds the groups, and the groups as whole numbers."""
-    if groups is None:
-        return frame, None
-    if isinstance(groups, str):
-        _check_columns([groups], frame, "groups")
-        frame, groups = frame.drop(columns=groups), frame[groups]
-    labels = pd.factorize(np.ravel(groups))[0].astype(np.int64)
-    if len(labels) != len(frame):
-        raise DataError(
-            f"groups has {len(labels):,} labels for {len(frame):,} rows. Give one each."
-        )
-    if (labels < 0).any():
-        raise DataError(f"groups is empty in {describe_rows(frame.index[labels < 0])}. Fill it in.")
-    if len(frame) >= FEWEST_RUNS:
+def _check_groups(labels: Ints | None, rows: int) -> None:
+    if labels is not None and len(labels) != rows:
+        raise DataError(f"groups has {len(labels):,} labels for {rows:,} rows. Give one each.")
+    if labels is not None and rows >= FEWEST_RUNS:
         _check_enough(labels.max() + 1, "groups")
-    return frame, labels
 
 
 def _finished_runs(y: Floats, names: Sequence[str], rows: pd.Index, drop_failed: bool) -> Bools:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayes_emul import diagnostics
 from bayes_emul.arrays import Floats, Terms
+from bayes_emul.columns import shortened
 from bayes_emul.emulators.ensemble import Ensemble
 from bayes_emul.emulators.latents import MOST_COMPONENTS
 from bayes_emul.emulators.surrogate import MOST_PROBE_RHAT, Surrogate
@@ -199,8 +200,7 @@ def _by_name(emulator: "Emulator") -> dict[str, Surrogate]:
 
 
 def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
-    return ", ".join(names[:_LISTED]) + more
+    return shortened(names, _LISTED)
 
 
 def _short(value: float) -> str:

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from bayes_emul.columns import suggest
+from bayes_emul.columns import shortened, suggest
 from bayes_emul.errors import DataError
 
 LISTED_NAMES = 12
@@ -35,6 +35,4 @@ def find_name(name: str, names: Sequence[str], kind: str) -> str:
 
 def listed(names: Iterable[str]) -> str:
     """Quoted names for a message, cut short when there are many."""
-    quoted = [repr(name) for name in names]
-    more = f" and {len(quoted) - LISTED_NAMES} more" if len(quoted) > LISTED_NAMES else ""
-    return ", ".join(quoted[:LISTED_NAMES]) + more
+    return shortened([repr(name) for name in names], LISTED_NAMES)
