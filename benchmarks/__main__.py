@@ -11,7 +11,16 @@ import sys
 import warnings
 from importlib.metadata import PackageNotFoundError, version
 
-SECTIONS = ("emulation", "further", "calibration", "parallel", "scaling", "startup", "calls")
+SECTIONS = (
+    "emulation",
+    "fresh",
+    "further",
+    "calibration",
+    "parallel",
+    "scaling",
+    "startup",
+    "calls",
+)
 PACKAGES = (
     *("bayes-emul", "numpy", "numba", "scikit-learn", "openturns", "pybass-emu"),
     *("surmise", "impala-calib", "pymc", "nutpie"),

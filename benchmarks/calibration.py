@@ -15,9 +15,9 @@ LEAST_RATIOS = {"surmise": 2, "impala": 10, "PyMC with nutpie": 30}
 
 def run(results: Results) -> None:
     data, share = workloads.field_problem(), 0.02 if results.quick else 1.0
-    _ours(data, 20)  # loads or compiles the hot loops
+    _ours(data, 50)  # loads or compiles the hot loops
     rows = {
-        "bayes_emul": _ours(data, int(3_500 * share)),
+        "bayes_emul": _ours(data, EFFECTIVE_DRAWS * share),
         "surmise": _peer(data, peers.surmise(data, int(20_000 * share))),
         "impala": _peer(data, peers.impala(data, int(15_000 * share), results.quick)),
         "PyMC with nutpie": _peer(data, peers.pymc(data, int(500 * share), results.quick)),
@@ -34,11 +34,13 @@ def run(results: Results) -> None:
     results.target("Field CRPS", table["CRPS"].iloc[0], most=0.033)
 
 
-def _ours(data: dict[str, Floats], draws: int) -> dict[str, float]:
+def _ours(data: dict[str, Floats], effective: float) -> dict[str, float]:
+    """Sampled with the defaults, then extended until it really has so many effective draws."""
     emulator, fit_seconds = timed(workloads.field_emulator, data)
-    posterior, seconds = timed(
-        lambda: workloads.field_calibration(emulator, data).sample(seed=1, draws=draws)
-    )
+    posterior, seconds = timed(lambda: workloads.field_calibration(emulator, data).sample(seed=1))
+    while (ratio := effective / ess_bulk(posterior.draws["x3"])) > 1:
+        posterior, more = timed(posterior.extend, int(posterior.run.draws * (ratio - 1)) + 100)
+        seconds += more
     prediction = posterior.predict(data["test_x"], kind="observation")
     scores = prediction_scores(prediction, data["test_y"], data["test_truth"])
     return _speed(posterior.draws["x3"], fit_seconds, seconds) | scores

@@ -55,7 +55,9 @@ def _all_methods(problem: Problem, quick: bool) -> pd.DataFrame:
         "pyBASS": peers.bass(problem, quick),
     }
     chaos, row = score_method(problem, be.AdaptiveChaos())
-    rows["AdaptiveChaos"] = row | {"R-hat": _median_rhat(chaos, problem)}
+    rows["AdaptiveChaos"] = row | {"R-hat": median_rhat(chaos, problem)}
+    first, row = score_method(problem, be.AdaptiveChaos(retry=False))
+    rows["no retry"] = row | {"R-hat": median_rhat(first, problem)}
     rows["short run"] = _shortest_run(problem, rows["pyBASS"]["CRPS"])
     starts = peers.scikit_learn_starts(problem)
     plain = be.GaussianProcess(
@@ -76,7 +78,7 @@ def _shortest_run(problem: Problem, crps: float) -> dict[str, float]:
     return row | {"seconds": np.inf}
 
 
-def _median_rhat(emulator: be.Emulator, problem: Problem) -> float:
+def median_rhat(emulator: be.Emulator, problem: Problem) -> float:
     """Of the chains' predictions at 100 held-out points."""
     (ensemble,) = emulator.surrogates[0].members
     z = emulator.inputs.standardise(problem.test(count=100)[0])
@@ -130,7 +132,12 @@ def _judge_speed(results: Results, figures: dict[str, pd.DataFrame]) -> None:
         results.target(f"Time, {ours} / {peer}, geometric mean", geometric_mean(ratio), most=most)
     gain = likelihood["GaussianProcess"] - likelihood["scikit-learn RBF"]
     mixing = figures["R-hat"]["AdaptiveChaos"]
-    table = pd.DataFrame(ratios | {"GP log likelihood gain": gain, "median R-hat": mixing})
+    retries = {
+        "median R-hat": mixing,
+        "R-hat with no retry": figures["R-hat"]["no retry"],
+        "MAE over that with no retry": figures["MAE"]["AdaptiveChaos"] / figures["MAE"]["no retry"],
+    }
+    table = pd.DataFrame(ratios | {"GP log likelihood gain": gain} | retries)
     results.table("Time ratios, likelihoods and mixing", table)
     results.target("GP log likelihood minus scikit-learn's, worst", gain.min(), least=-_TOLERANCE)
     results.target("Median R-hat of held-out predictions, worst", mixing.max(), most=1.05)

@@ -9,6 +9,7 @@ import pandas as pd
 import bayes_emul as be
 from benchmarks import workloads
 from benchmarks.measuring import Results
+from benchmarks.problems import NINE
 
 
 def _wall_seconds(job: Callable[..., object], workers: int, repeats: int) -> float:
@@ -21,13 +22,20 @@ def _wall_seconds(job: Callable[..., object], workers: int, repeats: int) -> flo
 
 
 def run(results: Results) -> None:
-    data = workloads.field_problem()
-    fit = functools.partial(be.emulate, *workloads.runs(30 if results.quick else 500, 10))
+    data, runs = workloads.field_problem(), 30 if results.quick else 500
+    emulator, chaos = workloads.field_emulator(data), be.AdaptiveChaos()
+    fit = functools.partial(be.emulate, *workloads.runs(runs, 10))
+    wing = next(problem for problem in NINE if problem.name == "wing")
+    smooth = functools.partial(be.emulate, *wing.draw(min(runs, wing.runs), 0)[:2])
     jobs = {
-        "AdaptiveChaos": functools.partial(fit, method=be.AdaptiveChaos()),
-        "Stack": fit,
-        "calibration": workloads.field_calibration(workloads.field_emulator(data), data).sample,
+        "AdaptiveChaos, noisy Friedman": functools.partial(fit, method=chaos),
+        "AdaptiveChaos, wing weight": functools.partial(smooth, method=chaos),
+        "Stack, noisy Friedman": fit,
+        "Stack, wing weight": smooth,
     }
+    for count in (20,) if results.quick else (20, 100):
+        model = workloads.field_calibration(emulator, workloads.field_problem(count))
+        jobs[f"calibration, {count} observations"] = model.sample
     repeats = 1 if results.quick else 2
     rows = {name: [_wall_seconds(job, n, repeats) for n in (1, 2)] for name, job in jobs.items()}
     table = pd.DataFrame(rows, ["one core", "two cores"]).T.rename_axis("job")
