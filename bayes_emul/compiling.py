@@ -34,9 +34,10 @@ def in_place(function: _Function) -> _Function:
     """Like `compiled`, for code that makes no arrays and returns none.
 
     It skips reference counting, which otherwise costs more than a small function's own work
-    and makes threads that share an array wait for each other.
+    and makes threads that share an array wait for each other. Callers inline it, as
+    copying its tuples of arrays would cost a quarter of a sweep.
     """
-    return _compile(function, _nrt=False)
+    return _compile(function, _nrt=False, forceinline=True)
 
 
 def inner(function: _Function) -> _Function:
@@ -44,7 +45,7 @@ def inner(function: _Function) -> _Function:
 
     Python cannot call it. The code that would unpack its arguments is slow to compile.
     """
-    return _compile(function, _nrt=False, no_cpython_wrapper=True)
+    return _compile(function, _nrt=False, forceinline=True, no_cpython_wrapper=True)
 
 
 def _compile(function: _Function, **choices: Any) -> _Function:

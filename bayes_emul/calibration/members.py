@@ -18,8 +18,9 @@ from bayes_emul.triangular import whiten_rows
 
 FLOPS_PER_MICROSECOND = 30_000
 _MOST_GROUPED_NUMBERS = 3e7
-_NEGLIGIBLE = 1e-4
-"""Directions of an ensemble that together hold this share of its nugget are dropped."""
+_NEGLIGIBLE = 1e-3
+"""Directions of an ensemble that together hold this share of its nugget are dropped. That is
+far below the Monte Carlo error of its covariance."""
 
 
 def factorisation_cost(cells: int) -> float:

@@ -16,7 +16,7 @@ from bayes_emul.inputs import InputSpace
 from bayes_emul.mcmc.chain import Record
 
 _PROBE_POINTS = 40
-_PRIOR_DRAWS = 200
+_PRIOR_DRAWS = (20, 200)
 _CALLED_FOR, _SPARE_DEGREES = 0.5, 3
 
 
@@ -30,13 +30,14 @@ def summarise(
     )
     n_terms, shape = record["sizes"] - 1, record["sizes"].shape
     sd_per_scale = (1 - 2 / ensemble.noise_dof) ** -0.5
-    model = sampler.model
+    # A short run, such as a fold, would otherwise spend much of its time on the prior.
+    model, prior_count = sampler.model, int(np.clip(n_terms.size // 5, *_PRIOR_DRAWS))
     prior_terms = [
-        len(draw_basis_set(model, sampler.max_terms, rng).terms) for _ in range(_PRIOR_DRAWS)
+        len(draw_basis_set(model, sampler.max_terms, rng).terms) for _ in range(prior_count)
     ]
-    prior_noise = np.full(_PRIOR_DRAWS, sampler.noise_variance)
+    prior_noise = np.full(prior_count, sampler.noise_variance)
     if not model.noise_fixed:
-        prior_noise = draw_noise_variances(model, _PRIOR_DRAWS, rng)
+        prior_noise = draw_noise_variances(model, prior_count, rng)
     draws = {
         "noise_sd": sd_per_scale * np.sqrt(record["noise_variance"]),
         "n_terms": n_terms,

@@ -18,6 +18,8 @@ SHARED_FEATURES = 6
 OWN_FEATURES = 3
 """For each input: that it is present, its degree, and which of its functions it is."""
 _LOG_VARIANCE_RANGE = (-80.0, 20.0)
+_LOGS = np.log(np.maximum(np.arange(CODE_BASE), 1))
+_LOG_FACTORIALS = np.cumsum(_LOGS)
 
 
 class ScalePrior(NamedTuple):
@@ -59,8 +61,7 @@ def log_scale(pool: Pool, slopes: Floats, term: Ints, which: Ints, amounts: Floa
         which[at], which[at + 1], which[at + 2] = block, block + 1, block + 1 + index
         amounts[at], amounts[at + 1], amounts[at + 2] = present, degree - present, present
         total, order = total + degree, order + present
-        if degree > 1:
-            logs, factorials = logs + math.log(degree), factorials + math.lgamma(degree + 1)
+        logs, factorials = logs + _LOGS[int(degree)], factorials + _LOG_FACTORIALS[int(degree)]
     amounts[0], amounts[1], amounts[2] = 1.0, total - order, order - 1.0
     amounts[3], amounts[4], amounts[5] = logs, math.lgamma(total + 1) - factorials, factorials
     value = 0.0
