@@ -8,7 +8,7 @@ import numpy as np
 
 from bayes_emul.arrays import Bools, Floats, Ints, Terms
 from bayes_emul.basis.families import contrasts, recurrence
-from bayes_emul.compiling import compiled
+from bayes_emul.compiling import compiled, inner
 from bayes_emul.distributions import Categorical, Distribution
 
 
@@ -85,11 +85,17 @@ class Basis:
 
     def columns(self, z: Floats, terms: Terms) -> Floats:
         """The `terms` (K, inputs) at `z` (n, inputs), as (K, n)."""
-        columns, indices = np.empty((len(terms), len(z))), np.array(terms, np.uint8, order="C")
-        _fill_columns(
-            self.arrays, *self._by_input(z), np.array(self.free_degrees), indices, columns
-        )
+        columns = np.empty((len(terms), len(z)))
+        _fill_columns(*self._tabulated(z, terms), columns)
         return columns
+
+    def combination(self, z: Floats, terms: Terms, coefficients: Floats) -> Floats:
+        """`coefficients @ columns(z, terms)`, without ever holding the columns."""
+        return _sum_columns(*self._tabulated(z, terms), np.array(coefficients, dtype=float))
+
+    def _tabulated(self, z: Floats, terms: Terms) -> tuple[Terms, Ints, Floats]:
+        indices, free = np.array(terms, np.uint8, order="C"), np.array(self.free_degrees)
+        return indices, *_tabulate(self.arrays, *self._by_input(z), free, indices)
 
     def _by_input(self, z: Floats) -> tuple[Floats, Floats]:
         """`z` as (inputs, n), and the same held within the bounds."""
@@ -126,20 +132,47 @@ def _evaluate_held(
 
 
 @compiled
-def _fill_columns(
-    basis: BasisArrays, z: Floats, held: Floats, free_degrees: Ints, terms: Terms, columns: Floats
-) -> None:
-    columns.fill(1.0)
+def _tabulate(
+    basis: BasisArrays, z: Floats, held: Floats, free_degrees: Ints, terms: Terms
+) -> tuple[Ints, Floats]:
+    """Each input's first row in a table (rows, n) of the functions that `terms` need."""
+    starts = np.zeros(len(z) + 1, dtype=np.int64)
     for j in range(len(z)):
         highest = 0
         for k in range(len(terms)):
             highest = max(highest, int(terms[k, j]))
-        if highest == 0:
-            continue
-        values = np.zeros((highest + 1, z.shape[1]))
-        _evaluate_held(basis, j, z[j], held[j], free_degrees[j], values)
-        for k in range(len(terms)):
-            if terms[k, j]:
-                column, factor = columns[k], values[terms[k, j]]
-                for i in range(len(column)):
-                    column[i] *= factor[i]
+        starts[j + 1] = starts[j] + highest + (highest > 0)
+    table = np.zeros((starts[-1], z.shape[1]))
+    for j in range(len(z)):
+        if starts[j + 1] > starts[j]:
+            own = table[starts[j] : starts[j + 1]]
+            _evaluate_held(basis, j, z[j], held[j], free_degrees[j], own)
+    return starts, table
+
+
+@inner
+def _fill_column(term: Terms, starts: Ints, table: Floats, column: Floats) -> None:
+    for i in range(len(column)):
+        column[i] = 1.0
+    for j in range(len(term)):
+        if term[j]:
+            factor = table[starts[j] + term[j]]
+            for i in range(len(column)):
+                column[i] *= factor[i]
+
+
+@compiled
+def _fill_columns(terms: Terms, starts: Ints, table: Floats, columns: Floats) -> None:
+    for k in range(len(terms)):
+        _fill_column(terms[k], starts, table, columns[k])
+
+
+@compiled
+def _sum_columns(terms: Terms, starts: Ints, table: Floats, coefficients: Floats) -> Floats:
+    total, column = np.zeros(table.shape[1]), np.empty(table.shape[1])
+    for k in range(len(terms)):
+        _fill_column(terms[k], starts, table, column)
+        coefficient = coefficients[k]
+        for i in range(len(total)):
+            total[i] += coefficient * column[i]
+    return total

@@ -12,6 +12,7 @@ from bayes_emul.basis.polynomials import Basis
 from bayes_emul.mixture import Mixture
 
 _BLOCK_VALUES = 1_000_000
+_MEAN_POINTS = 600
 _MIXTURE_COMPONENTS = 250
 _KEPT_VARIANCE = 0.85
 """Each draw is pulled towards the mean and blurred by the variance that this takes away, so
@@ -48,7 +49,8 @@ class Ensemble:
 
     def mean(self, z: Floats) -> Floats:
         """The posterior mean, (points,)."""
-        return np.concatenate([self.centre @ columns for columns in self._column_blocks(z)])
+        blocks = np.array_split(z, 1 + len(z) // _MEAN_POINTS)
+        return np.concatenate([self.basis.combination(b, self.terms, self.centre) for b in blocks])
 
     def evaluate(self, z: Floats) -> Floats:
         """Every draw's values, (R, points)."""
