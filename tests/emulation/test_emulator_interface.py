@@ -181,7 +181,7 @@ def test_names_stay_text_in_a_notebook():
         (X, Y, {"groups": [1, 2]}, "2 labels"),
         (X, Y, {"groups": "run"}, "'run'"),
         (X, Y, {"units": {"A": "m"}}, "Did you mean 'a'"),
-        (X, Y, {"coordinate": [1, 2]}, "2 finite positions"),
+        (X, Y, {"coordinate": [1, 2]}, "2 positions"),
         (X, Y, {"components": 0}, "components"),
         (np.zeros(1_000_001), np.zeros(1_000_001), {}, "limit"),
     ],

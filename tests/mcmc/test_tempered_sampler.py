@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bayes_emul.diagnostics import ess_bulk, rhat
+from bayes_emul.diagnostics import convergence_notes, convergence_table, ess_bulk, rhat
 from bayes_emul.errors import DataError
 from bayes_emul.mcmc import moves as moves_module
 from bayes_emul.mcmc.execution import Execution
@@ -130,8 +130,9 @@ def test_chains_of_all_the_moves_are_exact(walkers):
 def test_a_team_whose_walkers_never_move_fails_the_convergence_check():
     sampler = sampler_with(16)
     stuck = tuned_sampler(Linear(), replace(sampler.tuning, repeats={}))
-    u = stuck.run(Execution.create(0, workers=1), 4, 2000).draws["u"]
-    assert ess_bulk(u).min() < 400 and rhat(u).max() > 1.01
+    for seed in range(10):
+        u = stuck.run(Execution.create(seed, workers=1), 4, 2000).draws["u"]
+        assert convergence_notes(convergence_table({"u": u}), "")
 
 
 @pytest.mark.parametrize("walkers", [1, 16])
