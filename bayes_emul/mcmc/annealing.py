@@ -12,6 +12,7 @@ import numpy as np
 from bayes_emul.arrays import Floats
 from bayes_emul.errors import DataError
 from bayes_emul.mcmc.execution import Execution
+from bayes_emul.mcmc.modes import MOST_MODES
 from bayes_emul.mcmc.moves import Moves, Walkers
 from bayes_emul.mcmc.progress import progress_bar
 from bayes_emul.mcmc.proposal import Proposal, fit_proposal
@@ -42,7 +43,7 @@ _MOST_REFINED_SCORES = 30
 _MOST_STAGES = 400
 _PRIOR_BATCHES = 40
 _MOST_REMEMBERED = 4000
-_SCOUTS, _EARLY_STAGES, _MOST_RECOVERED, _MOST_SEARCHES = 32, 4, 7, 3
+_SCOUTS, _EARLY_STAGES, _MOST_SEARCHES = 32, 4, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +144,7 @@ class _Population:
         moves = Moves(self.target, self._fit(*self.memory), self.steps)
         count = _SCOUTS // (4 if self.dear else 2 if self.target.point_cost > 1000 else 1)
         starts = self.rng.choice(np.concatenate(self.early), count, replace=False)
-        modes = find_lost_modes(moves, self.walkers, starts, check_stop)[:_MOST_RECOVERED]
+        modes = find_lost_modes(moves, self.walkers, starts, check_stop)[: MOST_MODES - 1]
         if not modes:
             return False
         owners, u = np.arange(2 * self.half) % (len(modes) + 1), self.walkers.u.copy()

@@ -4,7 +4,7 @@ import numpy as np
 
 from bayes_emul.arrays import Floats, Ints
 
-_MOST_MODES = 8
+MOST_MODES = 8
 
 
 def separate_modes(points: Floats) -> list[Ints]:
@@ -13,7 +13,7 @@ def separate_modes(points: Floats) -> list[Ints]:
     modes: list[Ints] = []
     while waiting:
         rows = waiting.pop(0)
-        room = len(modes) + len(waiting) + 1 < _MOST_MODES
+        room = len(modes) + len(waiting) + 1 < MOST_MODES
         if room and (parts := _split_at_gap(points[rows])):
             waiting += [rows[part] for part in parts]
         else:

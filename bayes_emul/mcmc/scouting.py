@@ -27,12 +27,13 @@ def find_lost_modes(
     moves: Moves, population: Walkers, starts: Floats, check_stop: Callable[[], None]
 ) -> list[tuple[Floats, Floats]]:
     """Each high peak that the proposal misses, the highest first, with a root of its precision."""
-    densities, heaviest = moves.log_density(population), np.median(moves.log_weight(population))
+    densities, usual_weight = moves.log_density(population), np.median(moves.log_weight(population))
+    low_density = np.quantile(densities, 0.1)
     found: list[tuple[Floats, Floats]] = []
 
     def is_known(point: Walkers) -> bool:
-        covered = moves.log_weight(point)[0] < heaviest + 2
-        if covered and moves.log_density(point)[0] > np.quantile(densities, 0.1):
+        covered = moves.log_weight(point)[0] < usual_weight + 2
+        if covered and moves.log_density(point)[0] > low_density:
             return True
         distances = (np.mean(((point.u[0] - peak) @ root) ** 2) for peak, root in found)
         return min(distances, default=np.inf) < _SAME_MODE**2
