@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from bayes_emul.arrays import Floats
-from bayes_emul.diagnostics import ess_bulk
+from bayes_emul._numerics.arrays import Floats
+from bayes_emul.mcmc.running.diagnostics import ess_bulk
 from benchmarks import peer_calibrators as peers
 from benchmarks import workloads
 from benchmarks.measuring import Results, prediction_scores, sample_scores, timed

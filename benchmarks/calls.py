@@ -10,7 +10,7 @@ import pandas as pd
 
 import bayes_emul as be
 from bayes_emul.cli import main
-from bayes_emul.tables import csv_text
+from bayes_emul.io.tables import csv_text
 from benchmarks import workloads
 from benchmarks.measuring import Results, timed
 

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.linalg import solve_triangular
 
 import bayes_emul as be
-from bayes_emul.diagnostics import rhat
+from bayes_emul.mcmc.running.diagnostics import rhat
 from benchmarks import peer_emulators as peers
 from benchmarks.measuring import Results, geometric_mean, score_method
 from benchmarks.problems import NINE, Problem

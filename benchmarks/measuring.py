@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 import bayes_emul as be
-from bayes_emul.arrays import Floats
+from bayes_emul._numerics.arrays import Floats
 from benchmarks.problems import Problem
 from case_studies.common import markdown_table
 

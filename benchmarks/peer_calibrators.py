@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_emul.arrays import Floats
+from bayes_emul._numerics.arrays import Floats
 from benchmarks.measuring import timed
 
 NOISE_SD = 0.05

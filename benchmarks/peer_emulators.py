@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern, WhiteKernel
 
-from bayes_emul.arrays import Floats
+from bayes_emul._numerics.arrays import Floats
 from benchmarks.measuring import sample_scores, timed
 from benchmarks.problems import Problem
 

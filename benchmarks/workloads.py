@@ -3,7 +3,7 @@
 import numpy as np
 
 import bayes_emul as be
-from bayes_emul.arrays import Floats
+from bayes_emul._numerics.arrays import Floats
 from benchmarks.problems import Problem, f3, friedman
 
 

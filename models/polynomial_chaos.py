@@ -14,7 +14,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy.special import eval_legendre
 
-from bayes_emul.arrays import Floats, Ints
+from bayes_emul._numerics.arrays import Floats, Ints
 
 
 def list_pool(inputs: int, degree: int) -> Ints:

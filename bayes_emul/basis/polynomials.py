@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_emul.arrays import Bools, Floats, Ints, Terms
-from bayes_emul.basis.families import contrasts, recurrence
-from bayes_emul.compiling import compiled, inner
-from bayes_emul.distributions import Categorical, Distribution
+from bayes_emul._numerics.arrays import Bools, Floats, Ints, Terms
+from bayes_emul._numerics.compiling import compiled, inner
+from bayes_emul.data.inputs import InputSpace
+from bayes_emul.data.laws import Categorical, Distribution
+from bayes_emul.data.laws.recurrences import contrasts, recurrence
 
 
 class BasisArrays(NamedTuple):
@@ -63,6 +64,11 @@ class Basis:
         categorical = np.array([isinstance(law, Categorical) for law in laws], dtype=bool)
         unbounded = np.outer([-np.inf, np.inf], np.ones(count))
         return cls(shifts, scales, table, categorical, top, unbounded, top)
+
+    @classmethod
+    def of_inputs(cls, inputs: InputSpace, max_degree: int) -> "Basis":
+        """The basis up to `max_degree`, or what each input's distinct values can resolve."""
+        return cls.from_laws(inputs.laws, np.minimum(max_degree, inputs.distinct - 1))
 
     @property
     def arrays(self) -> BasisArrays:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_emul.arrays import Floats, Ints, Terms
+from bayes_emul._numerics.arrays import Floats, Ints, Terms
+from bayes_emul._numerics.compiling import in_place
 from bayes_emul.basis.polynomials import Basis
-from bayes_emul.compiling import in_place
 
 CODE_BASE = 256
 

@@ -7,12 +7,12 @@ import numpy as np
 from scipy.linalg import eigvalsh_tridiagonal
 from scipy.special import roots_legendre
 
-from bayes_emul.arrays import Floats, Ints, Terms
-from bayes_emul.basis.families import recurrence, standardisation
+from bayes_emul._numerics.arrays import Floats, Ints, Terms
 from bayes_emul.basis.polynomials import Basis
 from bayes_emul.basis.truncation import list_terms
-from bayes_emul.distributions import Categorical, Distribution
-from bayes_emul.limits import MAX_RUNS, check_limit
+from bayes_emul.data.laws import Categorical, Distribution
+from bayes_emul.data.laws.recurrences import recurrence, standardisation
+from bayes_emul.data.limits import MAX_RUNS, check_limit
 
 _MOST_GRID_NUMBERS = 50_000_000
 _PANEL_WIDTH, _PANEL_POINTS = 0.25, 6

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bayes_emul.arrays import Terms
+from bayes_emul._numerics.arrays import Terms
 from bayes_emul.basis.polynomials import Basis
-from bayes_emul.errors import DataError
+from bayes_emul.data.errors import DataError
 
 TRUNCATIONS = ("total", "tensor")
 

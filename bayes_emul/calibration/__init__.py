@@ -2,16 +2,16 @@
 
 from bayes_emul.calibration.calibration import Calibration
 from bayes_emul.calibration.comparison import DiscrepancyComparison, compare_discrepancies
-from bayes_emul.calibration.discrepancy import (
+from bayes_emul.calibration.findings import Finding
+from bayes_emul.calibration.posterior import Posterior
+from bayes_emul.calibration.statement.discrepancy import (
     GPDiscrepancy,
     OrthogonalGPDiscrepancy,
     ScaledGPDiscrepancy,
 )
-from bayes_emul.calibration.experiment import Experiment
-from bayes_emul.calibration.findings import Finding
-from bayes_emul.calibration.observations import Observations
-from bayes_emul.calibration.posterior import Posterior
-from bayes_emul.calibration.priors import Population
+from bayes_emul.calibration.statement.experiment import Experiment
+from bayes_emul.calibration.statement.observations import Observations
+from bayes_emul.calibration.statement.priors import Population
 
 __all__ = [
     "Calibration",

@@ -2,12 +2,17 @@
 
 import numpy as np
 
-from bayes_emul.arrays import Bools, Floats, Ints
+from bayes_emul._numerics.arrays import Bools, Floats, Ints
+from bayes_emul._numerics.compiling import compiled, in_place
+from bayes_emul._numerics.triangular import (
+    factorise_in_place,
+    invert_in_place,
+    whiten_columns,
+    whiten_rows,
+)
 from bayes_emul.calibration.field import LOG_TWO_PI, Points
-from bayes_emul.compiling import compiled, in_place
-from bayes_emul.emulators.kernels import square_cap
-from bayes_emul.emulators.profiles import EXPONENTIAL, FAMILIES, fill_profile
-from bayes_emul.triangular import factorise_in_place, invert_in_place, whiten_columns, whiten_rows
+from bayes_emul.kernels.kernel import square_cap
+from bayes_emul.kernels.profiles import EXPONENTIAL, FAMILIES, fill_profile
 
 _JITTER = 1e-12
 """Relative to each variance. It absorbs the rounding in an emulator's covariance."""

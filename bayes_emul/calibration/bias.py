@@ -10,17 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_emul.arrays import Floats
+from bayes_emul._numerics.arrays import Floats
 from bayes_emul.calibration.algebra import add_product, correlations, diagonal, factorise, whiten
-from bayes_emul.calibration.discrepancy import GPDiscrepancy, ScaledGPDiscrepancy
 from bayes_emul.calibration.field import Points
 from bayes_emul.calibration.grid import Grid
-from bayes_emul.calibration.priors import SCALE_PRIOR
+from bayes_emul.calibration.statement.discrepancy import GPDiscrepancy, ScaledGPDiscrepancy
+from bayes_emul.calibration.statement.priors import SCALE_PRIOR
 from bayes_emul.calibration.unknowns import Unknown, Values, count_of, qualified, scale_unknown
-from bayes_emul.columns import suggest
-from bayes_emul.distributions import Distribution, Named
-from bayes_emul.errors import DataError
-from bayes_emul.inputs import InputSpace
+from bayes_emul.data.columns import suggest
+from bayes_emul.data.errors import DataError
+from bayes_emul.data.inputs import InputSpace
+from bayes_emul.data.laws import Distribution, Named
 
 _TYPICAL_LENGTH = 0.4
 """The default prior's median length, as a share of a variable's range."""

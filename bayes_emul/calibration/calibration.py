@@ -9,21 +9,25 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayes_emul.calibration.constraints import Constraint
-from bayes_emul.calibration.discrepancy import GPDiscrepancy
-from bayes_emul.calibration.experiment import Experiment, FunctionSimulator, checked_discrepancy
-from bayes_emul.calibration.frozen import assign, changed
 from bayes_emul.calibration.function_response import count_outputs
 from bayes_emul.calibration.model import Model, typical_law
-from bayes_emul.calibration.observations import Observations
-from bayes_emul.calibration.priors import Population, as_prior, is_number
-from bayes_emul.columns import suggest
-from bayes_emul.distributions import Distribution
-from bayes_emul.emulators.emulator import Emulator
-from bayes_emul.errors import DataError
-from bayes_emul.limits import MAX_PARAMETERS, check_limit
-from bayes_emul.mcmc.driver import check_lengths
-from bayes_emul.mcmc.execution import Execution
+from bayes_emul.calibration.statement.constraints import Constraint
+from bayes_emul.calibration.statement.discrepancy import GPDiscrepancy
+from bayes_emul.calibration.statement.experiment import (
+    Experiment,
+    FunctionSimulator,
+    checked_discrepancy,
+)
+from bayes_emul.calibration.statement.observations import Observations
+from bayes_emul.calibration.statement.priors import Population, as_prior, is_number
+from bayes_emul.data.columns import suggest
+from bayes_emul.data.errors import DataError
+from bayes_emul.data.frozen import assign, changed
+from bayes_emul.data.laws import Distribution
+from bayes_emul.data.limits import MAX_PARAMETERS, check_limit
+from bayes_emul.emulators.results.fitted import FittedEmulator
+from bayes_emul.mcmc.running.driver import check_lengths
+from bayes_emul.mcmc.running.execution import Execution
 
 if TYPE_CHECKING:
     from bayes_emul.calibration.posterior import Posterior
@@ -63,7 +67,10 @@ class Calibration:
 
     def __init__(
         self,
-        simulator: Emulator | Callable[..., Any] | Mapping[str, Experiment] | Iterable[Experiment],
+        simulator: FittedEmulator
+        | Callable[..., Any]
+        | Mapping[str, Experiment]
+        | Iterable[Experiment],
         observations: Observations | None = None,
         parameters: Mapping[str, Any] | Iterable[str] | None = None,
         *,
@@ -214,7 +221,7 @@ def _read_prior(
     if spec is not None:
         return as_prior(spec, name)
     for experiment in experiments.values():
-        if isinstance(experiment.simulator, Emulator) and name in experiment.inputs:
+        if isinstance(experiment.simulator, FittedEmulator) and name in experiment.inputs:
             return as_prior(experiment.simulator.inputs.laws[experiment.inputs.index(name)], name)
     _check_is_input(name, experiments)
     raise DataError(f"The parameter {name!r} has no prior. Give one: {{{name!r}: (low, high)}}.")

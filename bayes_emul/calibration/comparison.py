@@ -13,15 +13,15 @@ import numpy as np
 import pandas as pd
 
 from bayes_emul.calibration.calibration import Calibration
-from bayes_emul.calibration.discrepancy import (
+from bayes_emul.calibration.posterior import Posterior, draw_posterior
+from bayes_emul.calibration.statement.discrepancy import (
     GPDiscrepancy,
     OrthogonalGPDiscrepancy,
     ScaledGPDiscrepancy,
 )
-from bayes_emul.calibration.posterior import Posterior, draw_posterior
-from bayes_emul.errors import DataError, warn
-from bayes_emul.mcmc.driver import check_lengths
-from bayes_emul.mcmc.execution import Execution
+from bayes_emul.data.errors import DataError, warn
+from bayes_emul.mcmc.running.driver import check_lengths
+from bayes_emul.mcmc.running.execution import Execution
 
 Choices = Mapping[str, GPDiscrepancy | None] | Sequence[GPDiscrepancy | None]
 

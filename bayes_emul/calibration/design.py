@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_emul.arrays import Floats, Ints
-from bayes_emul.calibration.experiment import Experiment
+from bayes_emul._numerics.arrays import Floats, Ints
 from bayes_emul.calibration.field import Field
-from bayes_emul.calibration.priors import user_values
+from bayes_emul.calibration.statement.experiment import Experiment
+from bayes_emul.calibration.statement.priors import user_values
 from bayes_emul.calibration.unknowns import Unknown, qualified
-from bayes_emul.columns import describe_rows
-from bayes_emul.distributions import Categorical, Distribution, Named
-from bayes_emul.emulators.emulator import Emulator
-from bayes_emul.errors import DataError
-from bayes_emul.inputs import InputSpace
+from bayes_emul.data.columns import describe_rows
+from bayes_emul.data.errors import DataError
+from bayes_emul.data.inputs import InputSpace
+from bayes_emul.data.laws import Categorical, Distribution, Named
+from bayes_emul.emulators.results.fitted import FittedEmulator
 
 _STANDARD_NORMAL = Named("norm")
 
@@ -57,7 +57,7 @@ class Recoding:
 def design_space(experiment: Experiment) -> InputSpace:
     """The design variables: part of an emulator's inputs, or as the field data show them."""
     names, observations = experiment.observations.design_names, experiment.observations
-    if isinstance(experiment.simulator, Emulator):
+    if isinstance(experiment.simulator, FittedEmulator):
         whole = experiment.simulator.inputs
         kept = [whole.names.index(name) for name in names]
         arrays: tuple[Any, ...] = (whole.lows, whole.highs, whole.distinct, whole.declared)

@@ -7,19 +7,19 @@ from functools import cached_property
 
 import numpy as np
 
-from bayes_emul.arrays import Floats
+from bayes_emul._numerics.arrays import Floats
 from bayes_emul.calibration.algebra import add_product, correlations
 from bayes_emul.calibration.design import Recoding
-from bayes_emul.calibration.experiment import Experiment
 from bayes_emul.calibration.field import Points
 from bayes_emul.calibration.grid import Grid
 from bayes_emul.calibration.members import MemberMoments, member_moments
+from bayes_emul.calibration.statement.experiment import Experiment
 from bayes_emul.calibration.unknowns import Values, count_of
-from bayes_emul.distributions import Distribution
-from bayes_emul.emulators.emulator import Emulator
-from bayes_emul.emulators.ensemble import Ensemble
-from bayes_emul.emulators.protocol import Member
-from bayes_emul.emulators.surrogate import Surrogate
+from bayes_emul.data.laws import Distribution
+from bayes_emul.emulators.members.ensemble import Ensemble
+from bayes_emul.emulators.members.protocol import Member
+from bayes_emul.emulators.members.surrogate import Surrogate
+from bayes_emul.emulators.results.fitted import FittedEmulator
 
 DRAW = "emulator draw"
 """The key, among the values of a joint posterior, of each draw's number."""
@@ -47,7 +47,7 @@ class EmulatorResponse:
         compress: bool = False,
     ) -> None:
         emulator = experiment.simulator
-        assert isinstance(emulator, Emulator)
+        assert isinstance(emulator, FittedEmulator)
         self.emulator = emulator
         self.recodings = {
             n: Recoding.of(laws[n], emulator.inputs, n) for n in experiment.parameters
@@ -177,7 +177,7 @@ class DrawnResponse(EmulatorResponse):
         return mean, shares * self.approximation_error(z, points)
 
 
-def output_error(emulator: Emulator, basis: Floats) -> Floats:
+def output_error(emulator: FittedEmulator, basis: Floats) -> Floats:
     """The covariance (K, K) of the nuggets and the truncation error, given a grid's `basis`."""
     loadings, truncation = np.split(basis[1:], [len(emulator.surrogates)])
     if emulator.stochastic or not emulator.surrogates:
@@ -203,7 +203,7 @@ def _mixture_moments(
     return mean, total
 
 
-def run_spacing(emulator: Emulator) -> float:
+def run_spacing(emulator: FittedEmulator) -> float:
     """The typical distance from a run to the nearest other one, in standardised inputs."""
     z = emulator.inputs.standardise(emulator.x)
     count = min(len(z), int(np.clip(_SPACING_EFFORT // z.size, 9, 200)))

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayes_emul.arrays import Floats, Ints
-from bayes_emul.calibration.observations import Observations
-from bayes_emul.columns import describe_rows
-from bayes_emul.errors import DataError
+from bayes_emul._numerics.arrays import Floats, Ints
+from bayes_emul.calibration.statement.observations import Observations
+from bayes_emul.data.columns import describe_rows
+from bayes_emul.data.errors import DataError
 
 LOG_TWO_PI = float(np.log(2 * np.pi))
 

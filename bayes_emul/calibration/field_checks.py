@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtrc, ndtri
 
-from bayes_emul.arrays import Bools, Floats
+from bayes_emul._numerics.arrays import Bools, Floats
 from bayes_emul.calibration.algebra import diagonal, factorise, whiten
 from bayes_emul.calibration.emulator_response import EmulatorResponse
 from bayes_emul.calibration.findings import Finding
 from bayes_emul.calibration.likelihood import Likelihood
 from bayes_emul.calibration.unknowns import Values, batches, thinned
-from bayes_emul.columns import describe_rows
+from bayes_emul.data.columns import describe_rows
 
 _NOTABLE_SHARE = 0.05
 _RUNS_COMPARED = 2000

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayes_emul.arrays import Floats
+from bayes_emul._numerics.arrays import Floats
 from bayes_emul.calibration.model import Model
 from bayes_emul.calibration.unknowns import Values
-from bayes_emul.diagnostics import convergence_notes
-from bayes_emul.distributions import Categorical, Distribution
-from bayes_emul.errors import (
+from bayes_emul.data.errors import (
     BayesEmulWarning,
     ConvergenceWarning,
     ExtrapolationWarning,
     ModelWarning,
 )
+from bayes_emul.data.laws import Categorical, Distribution
+from bayes_emul.mcmc.running.diagnostics import convergence_notes
 
 _REMEDY = (
     "Draw more with posterior.extend(draws). If that does not help, narrow the priors, "

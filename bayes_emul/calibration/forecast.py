@@ -5,19 +5,19 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import chdtri
 
-from bayes_emul.arrays import Floats
+from bayes_emul._numerics.arrays import Floats
+from bayes_emul._numerics.mixture import Mixture
 from bayes_emul.calibration.algebra import diagonal, factorise, whiten
 from bayes_emul.calibration.field import Points
 from bayes_emul.calibration.likelihood import Likelihood, Signal
 from bayes_emul.calibration.new_points import NewPoints
 from bayes_emul.calibration.pointwise import student_weights
 from bayes_emul.calibration.unknowns import Values, batches, count_of, take, thinned
-from bayes_emul.columns import suggest
-from bayes_emul.emulators.prediction import MixtureSource, Prediction
-from bayes_emul.emulators.process import pivoted_root
-from bayes_emul.errors import DataError
-from bayes_emul.limits import MAX_CORRELATED_VALUES, check_limit
-from bayes_emul.mixture import Mixture
+from bayes_emul.data.columns import suggest
+from bayes_emul.data.errors import DataError
+from bayes_emul.data.limits import MAX_CORRELATED_VALUES, check_limit
+from bayes_emul.emulators.members.process import pivoted_root
+from bayes_emul.emulators.results.prediction import MixtureSource, Prediction
 
 KINDS = ("reality", "observation", "simulator", "discrepancy")
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_emul.arrays import Floats
-from bayes_emul.calibration.experiment import Experiment, FunctionSimulator
+from bayes_emul._numerics.arrays import Floats
 from bayes_emul.calibration.field import Points
 from bayes_emul.calibration.grid import Grid
-from bayes_emul.calibration.priors import user_values
+from bayes_emul.calibration.statement.experiment import Experiment, FunctionSimulator
+from bayes_emul.calibration.statement.priors import user_values
 from bayes_emul.calibration.unknowns import Values, count_of
-from bayes_emul.distributions import Distribution
-from bayes_emul.errors import DataError
+from bayes_emul.data.errors import DataError
+from bayes_emul.data.laws import Distribution
 
 
 class FunctionResponse:

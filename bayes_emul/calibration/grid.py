@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayes_emul.arrays import Floats, Ints
-from bayes_emul.calibration.observations import Observations
-from bayes_emul.columns import suggest
-from bayes_emul.emulators.emulator import Emulator
-from bayes_emul.errors import DataError
-from bayes_emul.outputs import OutputSpace
-from bayes_emul.reduction import output_scales
+from bayes_emul._numerics.arrays import Floats, Ints
+from bayes_emul.calibration.statement.observations import Observations
+from bayes_emul.data.columns import suggest
+from bayes_emul.data.errors import DataError
+from bayes_emul.data.outputs import OutputSpace
+from bayes_emul.data.reduction import output_scales
+from bayes_emul.emulators.results.fitted import FittedEmulator
 
 _MOST_SEPARATE = 12
 INDEX_AXIS = "position"
@@ -81,7 +81,7 @@ def function_grid(observations: Observations) -> Grid:
     return grid
 
 
-def emulator_grid(emulator: Emulator, observations: Observations) -> Grid:
+def emulator_grid(emulator: FittedEmulator, observations: Observations) -> Grid:
     """For an emulator, whose outputs are matched by coordinate, by name or in order."""
     whole, count = whole_grid(emulator), observations.y.shape[1]
     if observations.coordinate:
@@ -94,7 +94,7 @@ def emulator_grid(emulator: Emulator, observations: Observations) -> Grid:
     )
 
 
-def whole_grid(emulator: Emulator) -> Grid:
+def whole_grid(emulator: FittedEmulator) -> Grid:
     """All of an emulator's own outputs."""
     outputs, count = emulator.outputs, emulator.outputs.size
     basis = np.vstack([outputs.centre, outputs.loadings, outputs.truncation])
@@ -191,7 +191,7 @@ def _unknown_output(name: str, known: tuple[str, ...]) -> DataError:
     return DataError(f"Column {name!r} of the field data is not an output of the emulator. {hint}")
 
 
-def _shared_units(emulator: Emulator) -> Ints:
+def _shared_units(emulator: FittedEmulator) -> Ints:
     """Stretches of neighbouring outputs that the emulator scaled together."""
     scales = output_scales(emulator.outputs.forward(emulator.y), False)
     varying = np.flatnonzero(scales)

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from bayes_emul.arrays import Floats
+from bayes_emul._numerics.arrays import Floats
 from bayes_emul.calibration.likelihood import Likelihood
 from bayes_emul.calibration.pointwise import pointwise
 from bayes_emul.calibration.unknowns import batches, qualified
-from bayes_emul.distributions import Categorical
+from bayes_emul.data.laws import Categorical
 from bayes_emul.interop.arviz import make_groups
-from bayes_emul.mcmc.execution import single_threaded_blas
-from bayes_emul.mcmc.target import log_prior
+from bayes_emul.mcmc.running.execution import single_threaded_blas
+from bayes_emul.mcmc.samplers.target import log_prior
 
 if TYPE_CHECKING:
     from bayes_emul.calibration.posterior import Posterior

@@ -17,27 +17,27 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from bayes_emul.arrays import Floats, Terms
+from bayes_emul._numerics.arrays import Floats, Terms
 from bayes_emul.basis.pool import to_dense
 from bayes_emul.calibration.algebra import factorise, whiten
 from bayes_emul.calibration.emulator_response import EmulatorResponse
 from bayes_emul.calibration.likelihood import Likelihood
 from bayes_emul.calibration.model import Model
 from bayes_emul.calibration.unknowns import Values
-from bayes_emul.emulators.adaptive import AdaptiveChaos
-from bayes_emul.emulators.adaptive.results import to_ensemble
-from bayes_emul.emulators.adaptive.sampler import JumpSampler, make_rows
-from bayes_emul.emulators.adaptive.state import Rows
-from bayes_emul.emulators.ensemble import Ensemble
-from bayes_emul.emulators.process import Process
-from bayes_emul.emulators.protocol import Runs
-from bayes_emul.errors import DataError
-from bayes_emul.mcmc.annealing import Tuning
-from bayes_emul.mcmc.chain import Record, State
-from bayes_emul.mcmc.driver import Chains, run_chains
-from bayes_emul.mcmc.execution import Execution
-from bayes_emul.mcmc.moves import accepts
-from bayes_emul.mcmc.tempered import TemperedSampler
+from bayes_emul.data.errors import DataError
+from bayes_emul.emulators.members.ensemble import Ensemble
+from bayes_emul.emulators.members.process import Process
+from bayes_emul.emulators.methods.adaptive import AdaptiveChaos
+from bayes_emul.emulators.methods.adaptive.results import to_ensemble
+from bayes_emul.emulators.methods.adaptive.sampler import JumpSampler, make_rows
+from bayes_emul.emulators.methods.adaptive.state import Rows
+from bayes_emul.emulators.methods.protocol import Runs
+from bayes_emul.mcmc.running.chain import Record, State
+from bayes_emul.mcmc.running.driver import Chains, run_chains
+from bayes_emul.mcmc.running.execution import Execution
+from bayes_emul.mcmc.samplers.annealing import Tuning
+from bayes_emul.mcmc.samplers.moves import accepts
+from bayes_emul.mcmc.samplers.tempered import TemperedSampler
 
 _JOINT_WARMUP = 100
 _NOISE_STEPS = 2

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_emul.arrays import Floats
+from bayes_emul._numerics.arrays import Floats
+from bayes_emul._numerics.mixture import student_log_density
 from bayes_emul.calibration.algebra import diagonal, invert, log_densities
 from bayes_emul.calibration.bias import Bias
 from bayes_emul.calibration.design import (
@@ -23,19 +24,19 @@ from bayes_emul.calibration.design import (
     input_unknowns,
     recorded_design,
 )
-from bayes_emul.calibration.discrepancy import (
-    GPDiscrepancy,
-    OrthogonalGPDiscrepancy,
-    ScaledGPDiscrepancy,
-)
 from bayes_emul.calibration.emulator_response import DrawnResponse, EmulatorResponse
-from bayes_emul.calibration.experiment import Experiment
 from bayes_emul.calibration.field import LOG_TWO_PI, Collapsed, Field, Points
 from bayes_emul.calibration.function_response import FunctionResponse
 from bayes_emul.calibration.grid import Grid, emulator_grid, function_grid
 from bayes_emul.calibration.members import factorisation_cost
 from bayes_emul.calibration.orthogonal import GradientDirections, quadrature
-from bayes_emul.calibration.priors import SCALE_PRIOR
+from bayes_emul.calibration.statement.discrepancy import (
+    GPDiscrepancy,
+    OrthogonalGPDiscrepancy,
+    ScaledGPDiscrepancy,
+)
+from bayes_emul.calibration.statement.experiment import Experiment
+from bayes_emul.calibration.statement.priors import SCALE_PRIOR
 from bayes_emul.calibration.unknowns import (
     Unknown,
     Values,
@@ -43,11 +44,10 @@ from bayes_emul.calibration.unknowns import (
     qualified,
     scale_unknown,
 )
-from bayes_emul.distributions import Distribution, Named
-from bayes_emul.emulators.emulator import Emulator
-from bayes_emul.emulators.ensemble import Ensemble
-from bayes_emul.limits import MAX_CORRELATED_VALUES, check_limit
-from bayes_emul.mixture import student_log_density
+from bayes_emul.data.laws import Distribution, Named
+from bayes_emul.data.limits import MAX_CORRELATED_VALUES, check_limit
+from bayes_emul.emulators.members.ensemble import Ensemble
+from bayes_emul.emulators.results.fitted import FittedEmulator
 
 Response = EmulatorResponse | FunctionResponse
 
@@ -76,7 +76,7 @@ class Likelihood:
     ) -> None:
         self.name, self.experiment = name, experiment
         observations, simulator = experiment.observations, experiment.simulator
-        self.emulator = simulator if isinstance(simulator, Emulator) else None
+        self.emulator = simulator if isinstance(simulator, FittedEmulator) else None
         self.log = self.emulator is not None and self.emulator.outputs.log
         self.space = design_space(experiment)
         self.laws = {**priors, **dict(zip(self.space.names, self.space.laws, strict=True))}

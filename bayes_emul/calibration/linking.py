@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from bayes_emul.arrays import Floats
+from bayes_emul._numerics.arrays import Floats
 from bayes_emul.calibration.algebra import diagonal, invert, log_densities
 from bayes_emul.calibration.emulator_response import EmulatorResponse
 from bayes_emul.calibration.field import Points
@@ -13,7 +13,7 @@ from bayes_emul.calibration.grid import Grid
 from bayes_emul.calibration.likelihood import Likelihood
 from bayes_emul.calibration.members import factorisation_cost
 from bayes_emul.calibration.unknowns import Values
-from bayes_emul.limits import MAX_CORRELATED_VALUES, check_limit
+from bayes_emul.data.limits import MAX_CORRELATED_VALUES, check_limit
 
 _NEGLIGIBLE = 0.02
 """An emulator whose variance, summed over all cells in units of their noise, is below this can

@@ -7,14 +7,14 @@ Each class knows what one point of a batch costs, in rough microseconds and in n
 import numpy as np
 from scipy import sparse
 
-from bayes_emul.arrays import Bools, Floats, Ints
+from bayes_emul._numerics.arrays import Bools, Floats, Ints
+from bayes_emul._numerics.compiling import compiled
+from bayes_emul._numerics.triangular import whiten_rows
 from bayes_emul.calibration.algebra import diagonal
-from bayes_emul.compiling import compiled
-from bayes_emul.emulators.ensemble import Ensemble
-from bayes_emul.emulators.kernels import KernelArrays, fill_kernel
-from bayes_emul.emulators.process import Process
-from bayes_emul.emulators.protocol import Member
-from bayes_emul.triangular import whiten_rows
+from bayes_emul.emulators.members.ensemble import Ensemble
+from bayes_emul.emulators.members.process import Process
+from bayes_emul.emulators.members.protocol import Member
+from bayes_emul.kernels.kernel import KernelArrays, fill_kernel
 
 FLOPS_PER_MICROSECOND = 30_000
 _MOST_GROUPED_NUMBERS = 3e7

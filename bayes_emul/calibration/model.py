@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayes_emul.arrays import Bools, Floats
-from bayes_emul.calibration.constraints import Constraint
-from bayes_emul.calibration.experiment import Experiment
+from bayes_emul._numerics.arrays import Bools, Floats
 from bayes_emul.calibration.likelihood import Likelihood
 from bayes_emul.calibration.linking import Linked, link
 from bayes_emul.calibration.pooling import Pooling
-from bayes_emul.calibration.priors import Population, user_values
 from bayes_emul.calibration.projection import can_project, project
 from bayes_emul.calibration.slopes import local_changes
+from bayes_emul.calibration.statement.constraints import Constraint
+from bayes_emul.calibration.statement.experiment import Experiment
+from bayes_emul.calibration.statement.priors import Population, user_values
 from bayes_emul.calibration.unknowns import (
     Layout,
     Unknown,
@@ -24,10 +24,10 @@ from bayes_emul.calibration.unknowns import (
     qualified,
     take,
 )
-from bayes_emul.distributions import Distribution, Named
-from bayes_emul.errors import DataError
-from bayes_emul.limits import MAX_UNCERTAIN_VALUES, check_limit
-from bayes_emul.mcmc.target import Target
+from bayes_emul.data.errors import DataError
+from bayes_emul.data.laws import Distribution, Named
+from bayes_emul.data.limits import MAX_UNCERTAIN_VALUES, check_limit
+from bayes_emul.mcmc.samplers.target import Target
 
 _PRIOR_ROUNDS = 200
 

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_emul.arrays import Floats
+from bayes_emul._numerics.arrays import Floats
 from bayes_emul.calibration.design import Recoding
-from bayes_emul.calibration.error_model import read_sd
 from bayes_emul.calibration.function_response import takes_coordinate
 from bayes_emul.calibration.grid import Grid, moved_grid, whole_grid
 from bayes_emul.calibration.likelihood import Likelihood
-from bayes_emul.columns import as_frame, describe_rows
-from bayes_emul.distributions import Distribution
-from bayes_emul.errors import DataError, ExtrapolationWarning, warn
-from bayes_emul.roles import read_coordinate
+from bayes_emul.calibration.statement.error_model import read_sd
+from bayes_emul.data.columns import as_frame, describe_rows
+from bayes_emul.data.errors import DataError, ExtrapolationWarning, warn
+from bayes_emul.data.laws import Distribution
+from bayes_emul.data.roles import read_coordinate
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from bayes_emul.arrays import Floats
+from bayes_emul._numerics.arrays import Floats
 from bayes_emul.calibration.design import Recoding
-from bayes_emul.calibration.discrepancy import OrthogonalGPDiscrepancy
-from bayes_emul.calibration.experiment import Experiment
 from bayes_emul.calibration.field import Points
 from bayes_emul.calibration.grid import Grid
+from bayes_emul.calibration.statement.discrepancy import OrthogonalGPDiscrepancy
+from bayes_emul.calibration.statement.experiment import Experiment
 from bayes_emul.calibration.unknowns import Values
-from bayes_emul.columns import suggest
-from bayes_emul.distributions import Distribution, Named
-from bayes_emul.errors import DataError
-from bayes_emul.inputs import InputSpace
+from bayes_emul.data.columns import suggest
+from bayes_emul.data.errors import DataError
+from bayes_emul.data.inputs import InputSpace
+from bayes_emul.data.laws import Distribution, Named
 
 _LINE_NODES = 24
 _SPACE_NODES = 64

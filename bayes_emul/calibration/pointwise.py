@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayes_emul.arrays import Floats
+from bayes_emul._numerics.arrays import Floats
 from bayes_emul.calibration.algebra import diagonal, factorise
 from bayes_emul.calibration.field import LOG_TWO_PI, Collapsed, Field
 from bayes_emul.calibration.likelihood import Likelihood

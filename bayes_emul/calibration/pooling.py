@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayes_emul.arrays import Floats
-from bayes_emul.calibration.priors import Population
+from bayes_emul._numerics.arrays import Floats
+from bayes_emul.calibration.statement.priors import Population
 from bayes_emul.calibration.unknowns import Values
 
 _CAUTION = 1.3

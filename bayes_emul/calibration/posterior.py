@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayes_emul.arrays import Floats, read_only
+from bayes_emul._numerics.arrays import Floats, read_only
 from bayes_emul.calibration import summaries
 from bayes_emul.calibration.calibration import Calibration
 from bayes_emul.calibration.emulator_response import DRAW
@@ -20,11 +20,11 @@ from bayes_emul.calibration.likelihood import Likelihood
 from bayes_emul.calibration.new_points import NewPoints, known_error
 from bayes_emul.calibration.sampling import Run, continue_run, convergence, start_run
 from bayes_emul.calibration.unknowns import Values, count_of
-from bayes_emul.columns import suggest
-from bayes_emul.emulators.prediction import Prediction
-from bayes_emul.errors import DataError, warn
-from bayes_emul.mcmc.driver import check_lengths
-from bayes_emul.mcmc.execution import Execution, single_threaded_blas
+from bayes_emul.data.columns import suggest
+from bayes_emul.data.errors import DataError, warn
+from bayes_emul.emulators.results.prediction import Prediction
+from bayes_emul.mcmc.running.driver import check_lengths
+from bayes_emul.mcmc.running.execution import Execution, single_threaded_blas
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -172,9 +172,9 @@ class Posterior:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file, which `load` and ArviZ both open."""
-        from bayes_emul.storage import save
+        from bayes_emul.io.storage import save
 
-        save(self, path)
+        save(self, path, self.idata_groups)
 
     def warned(self) -> "Posterior":
         """Itself, having raised a warning for each finding."""

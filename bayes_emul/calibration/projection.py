@@ -11,7 +11,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 from scipy import sparse
 
-from bayes_emul.arrays import Floats
+from bayes_emul._numerics.arrays import Floats
 from bayes_emul.calibration.field import LOG_TWO_PI, Collapsed, Field
 from bayes_emul.calibration.grid import Grid
 from bayes_emul.calibration.likelihood import Likelihood

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayes_emul.arrays import Floats
+from bayes_emul._numerics.arrays import Floats
 from bayes_emul.calibration.model import Model
 from bayes_emul.calibration.unknowns import Values
-from bayes_emul.diagnostics import convergence_notes, ess_bulk, ess_tail, rhat
-from bayes_emul.mcmc.annealing import SWEEPS_PER_BATCH, Tuning
-from bayes_emul.mcmc.driver import Chains
-from bayes_emul.mcmc.execution import Execution
-from bayes_emul.mcmc.tempered import tuned_sampler, warm_up
+from bayes_emul.mcmc.running.diagnostics import convergence_notes, ess_bulk, ess_tail, rhat
+from bayes_emul.mcmc.running.driver import Chains
+from bayes_emul.mcmc.running.execution import Execution
+from bayes_emul.mcmc.samplers.annealing import SWEEPS_PER_BATCH, Tuning
+from bayes_emul.mcmc.samplers.tempered import tuned_sampler, warm_up
 
 if TYPE_CHECKING:
     from bayes_emul.calibration.calibration import Calibration

@@ -7,7 +7,7 @@ nudged gives every unit's slope.
 
 import numpy as np
 
-from bayes_emul.arrays import Floats
+from bayes_emul._numerics.arrays import Floats
 from bayes_emul.calibration.algebra import diagonal
 from bayes_emul.calibration.field import Collapsed
 from bayes_emul.calibration.likelihood import Likelihood

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_emul.calibration.sampling import elements
-from bayes_emul.distributions import Categorical
-from bayes_emul.emulators.prediction import interval_levels
+from bayes_emul.data.laws import Categorical
+from bayes_emul.emulators.results.prediction import interval_levels
 
 if TYPE_CHECKING:
     from bayes_emul.calibration.posterior import Posterior

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from bayes_emul.arrays import Floats, Ints
-from bayes_emul.calibration.priors import ScoreMap, is_fixed, score_map
-from bayes_emul.distributions import Distribution
-from bayes_emul.errors import DataError
+from bayes_emul._numerics.arrays import Floats, Ints
+from bayes_emul.calibration.statement.priors import ScoreMap, is_fixed, score_map
+from bayes_emul.data.errors import DataError
+from bayes_emul.data.laws import Distribution
 
 Values = dict[str, Floats]
 """Each unknown's values in a batch of B points: (B,), or (B, n) for one that has labels."""

@@ -9,7 +9,7 @@ from bayes_emul.cli import options as o
 from bayes_emul.cli.messages import print_summary, say
 from bayes_emul.cli.options import argument, option
 from bayes_emul.cli.running import claim, emit, execution, prepared
-from bayes_emul.errors import DataError
+from bayes_emul.data.errors import DataError
 
 if TYPE_CHECKING:
     from bayes_emul.calibration import Posterior
@@ -29,7 +29,7 @@ def demo(
     """Calibrate a built-in simulator whose true parameters are known."""
     figure = out or DEMO_FIGURE
     claim(figure, force or out is None)
-    from bayes_emul.demo import run_demo
+    from bayes_emul.cli.demo import run_demo
 
     run_demo(prepared(figure), 1 if seed is None else seed, progress, say)
 
@@ -147,7 +147,7 @@ def report(
     page = out or fit.with_suffix(".html")
     claim(page, force)
     from bayes_emul.cli.fits import load_fit
-    from bayes_emul.storage.netcdf import saved_by
+    from bayes_emul.io.storage.netcdf import saved_by
 
     loaded = load_fit(fit, simulator)
     with execution(scheduler, workers=workers, progress=progress) as how:

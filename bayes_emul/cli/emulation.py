@@ -11,7 +11,7 @@ from bayes_emul.cli import options as o
 from bayes_emul.cli.messages import print_summary, say, show_warning
 from bayes_emul.cli.options import argument, option
 from bayes_emul.cli.running import claim, emit, execution, prepared
-from bayes_emul.errors import DataError
+from bayes_emul.data.errors import DataError
 
 
 def design(

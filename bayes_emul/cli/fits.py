@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_emul.emulators.emulator import Emulator
-from bayes_emul.errors import DataError
-from bayes_emul.problem.problem import pick_experiment
-from bayes_emul.problem.section import Section
-from bayes_emul.problem.simulators import load_function, text_inputs
-from bayes_emul.problem.sources import Source, read_source
-from bayes_emul.storage import load
-from bayes_emul.tables.names import listed
+from bayes_emul.api.emulator import Emulator
+from bayes_emul.api.loading import load
+from bayes_emul.api.problem.problem import pick_experiment
+from bayes_emul.api.problem.simulators import load_function, text_inputs
+from bayes_emul.data.errors import DataError
+from bayes_emul.io.problem.section import Section
+from bayes_emul.io.problem.sources import Source, read_source
+from bayes_emul.io.tables.names import listed
 
 
 def load_fit(path: Path, simulator: str | None) -> Any:

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bayes_emul.errors import DataError
+from bayes_emul.data.errors import DataError
 
 if TYPE_CHECKING:
-    from bayes_emul.problem import Problem
+    from bayes_emul.api.problem import Problem
 
 _PATH_KEYS = ("runs", "field", "emulator", "simulator")
 
@@ -18,8 +18,8 @@ def is_problem_file(path: Path) -> bool:
 
 def make_problem(file: Path | None, **flags: Any) -> "Problem":
     """The problem in `file`, if any, with the flags that were given laid over it."""
-    from bayes_emul.problem import Problem, read_problem
-    from bayes_emul.problem.section import Section
+    from bayes_emul.api.problem import Problem, read_problem
+    from bayes_emul.io.problem.section import Section
 
     given = {key: value for key, value in flags.items() if _is_given(value)}
     for key in given.keys() & _PATH_KEYS:

@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from bayes_emul.errors import DataError
+from bayes_emul.data.errors import DataError
 
 # The library's remedies name Python arguments; here the same remedy is a flag.
 _FLAGS = {

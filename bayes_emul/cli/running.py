@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bayes_emul.atomic import atomic_file
 from bayes_emul.cli.messages import say
-from bayes_emul.errors import DataError
+from bayes_emul.data.atomic import atomic_file
+from bayes_emul.data.errors import DataError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +36,7 @@ def prepared(path: Path) -> Path:
 
 def emit(table: "pd.DataFrame", path: Path | None) -> None:
     """Write the table as CSV, to stdout unless there is a path."""
-    from bayes_emul.tables import csv_text
+    from bayes_emul.io.tables import csv_text
 
     if path is None:
         sys.stdout.write(csv_text(table))

@@ -7,27 +7,27 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph.basic import Variable
 
-from bayes_emul.arrays import Floats, Ints, Terms
-from bayes_emul.basis.families import standardisation
+from bayes_emul._numerics.arrays import Floats, Ints, Terms
 from bayes_emul.basis.polynomials import Basis
 from bayes_emul.calibration.emulator_response import output_error, run_spacing
 from bayes_emul.calibration.grid import whole_grid
 from bayes_emul.calibration.members import GroupedMoments, can_group
-from bayes_emul.calibration.priors import score_map
-from bayes_emul.columns import suggest
-from bayes_emul.emulators.emulator import Emulator
-from bayes_emul.emulators.ensemble import Ensemble
-from bayes_emul.emulators.process import Process
-from bayes_emul.emulators.surrogate import Surrogate
-from bayes_emul.errors import DataError
-from bayes_emul.inputs import InputSpace
-from bayes_emul.limits import MAX_CORRELATED_VALUES, check_limit
+from bayes_emul.calibration.statement.priors import score_map
+from bayes_emul.data.columns import suggest
+from bayes_emul.data.errors import DataError
+from bayes_emul.data.inputs import InputSpace
+from bayes_emul.data.laws.recurrences import standardisation
+from bayes_emul.data.limits import MAX_CORRELATED_VALUES, check_limit
+from bayes_emul.emulators.members.ensemble import Ensemble
+from bayes_emul.emulators.members.process import Process
+from bayes_emul.emulators.members.surrogate import Surrogate
+from bayes_emul.emulators.results.fitted import FittedEmulator
 
 Tensor = Any
 
 
 def to_pytensor(
-    emulator: Emulator, inputs: Mapping[str, Any], *, noise: bool = True
+    emulator: FittedEmulator, inputs: Mapping[str, Any], *, noise: bool = True
 ) -> tuple[Tensor, Tensor]:
     """The emulator's mean and covariance at n points, as `Calibration` uses them.
 
@@ -92,7 +92,7 @@ class SymbolicPoints:
 
 
 def moments(
-    emulator: Emulator,
+    emulator: FittedEmulator,
     points: SymbolicPoints,
     basis: Floats,
     setting: Ints | Tensor,

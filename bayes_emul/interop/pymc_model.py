@@ -7,10 +7,9 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayes_emul.arrays import Ints
+from bayes_emul._numerics.arrays import Ints
 from bayes_emul.calibration.bias import RIDGE, Bias
 from bayes_emul.calibration.design import Recoding
-from bayes_emul.calibration.discrepancy import ScaledGPDiscrepancy
 from bayes_emul.calibration.emulator_response import EmulatorResponse
 from bayes_emul.calibration.field import Points
 from bayes_emul.calibration.function_response import FunctionResponse
@@ -18,12 +17,13 @@ from bayes_emul.calibration.likelihood import Likelihood
 from bayes_emul.calibration.linking import Linked
 from bayes_emul.calibration.model import Model
 from bayes_emul.calibration.orthogonal import GradientDirections
+from bayes_emul.calibration.statement.discrepancy import ScaledGPDiscrepancy
 from bayes_emul.calibration.unknowns import qualified
-from bayes_emul.emulators.profiles import profile
-from bayes_emul.errors import DataError
+from bayes_emul.data.errors import DataError
+from bayes_emul.data.limits import MAX_CORRELATED_VALUES, check_limit
 from bayes_emul.interop.pymc import SymbolicPoints, Tensor, among, moments, squared_gaps
 from bayes_emul.interop.pymc_priors import declare_unknowns
-from bayes_emul.limits import MAX_CORRELATED_VALUES, check_limit
+from bayes_emul.kernels.profiles import profile
 
 if TYPE_CHECKING:
     from bayes_emul.calibration import Calibration

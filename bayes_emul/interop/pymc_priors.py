@@ -8,10 +8,10 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bayes_emul.calibration.model import Model
-from bayes_emul.calibration.priors import is_fixed, score_map
+from bayes_emul.calibration.statement.priors import is_fixed, score_map
 from bayes_emul.calibration.unknowns import Unknown
-from bayes_emul.distributions import Distribution, Named
-from bayes_emul.errors import DataError
+from bayes_emul.data.errors import DataError
+from bayes_emul.data.laws import Distribution, Named
 from bayes_emul.interop.pymc import Tensor, interpolate
 
 _Family = Callable[[Named], tuple[Any, ...]]

@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bayes_emul.arrays import Floats
+from bayes_emul._numerics.arrays import Floats
 from bayes_emul.calibration.sampling import elements
 from bayes_emul.calibration.summaries import note_on
-from bayes_emul.distributions import Categorical, Distribution
+from bayes_emul.data.laws import Categorical, Distribution
 from bayes_emul.plots.calibration_fit import plot_discrepancy, plot_fit
 from bayes_emul.plots.canvas import BLUE, GREY, ORANGE, panels, plain
 

@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayes_emul.arrays import Bools, Floats
+from bayes_emul._numerics.arrays import Bools, Floats
 from bayes_emul.calibration.likelihood import Likelihood
 from bayes_emul.calibration.new_points import NewPoints
 from bayes_emul.calibration.unknowns import thinned
-from bayes_emul.distributions import Categorical, Distribution
-from bayes_emul.errors import DataError
+from bayes_emul.data.errors import DataError
+from bayes_emul.data.laws import Categorical, Distribution
 from bayes_emul.plots.canvas import BLUE, GREY, ORANGE, panels, plain
 
 if TYPE_CHECKING:

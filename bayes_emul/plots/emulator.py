@@ -6,16 +6,18 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bayes_emul.emulators.emulator import Emulator
+from bayes_emul.analysis.sensitivity import main_effects, sobol
+from bayes_emul.emulators.results.fitted import FittedEmulator
+from bayes_emul.emulators.results.summaries import term_count_table
 from bayes_emul.plots.canvas import BLUE, ORANGE, panels, plain
 
 _MOST_BARS = 20
 _MOST_PANELS = 12
 
 
-def plot_sobol(emulator: Emulator, output: str | int = 0, probability: float = 0.9) -> Figure:
+def plot_sobol(emulator: FittedEmulator, output: str | int = 0, probability: float = 0.9) -> Figure:
     """First-order and total indices with intervals, for the 20 inputs that matter most."""
-    table = emulator.sobol(probability, outputs=output).sort_values("total").tail(_MOST_BARS)
+    table = sobol(emulator, probability, output, False).sort_values("total").tail(_MOST_BARS)
     figure, (axes,) = panels(size=(5.6, 1.4 + 0.36 * len(table)))
     rows = np.arange(len(table))
     for kind, name, shift, colour in (
@@ -33,15 +35,17 @@ def plot_sobol(emulator: Emulator, output: str | int = 0, probability: float = 0
 
 
 def plot_main_effects(
-    emulator: Emulator,
+    emulator: FittedEmulator,
     output: str | int = 0,
     inputs: Sequence[str] | None = None,
     probability: float = 0.9,
 ) -> Figure:
     """The output's mean as each input varies; by default the 12 inputs that matter most."""
     if inputs is None and emulator.inputs.size > _MOST_PANELS:
-        inputs = list(emulator.sobol(outputs=output)["total"].nlargest(_MOST_PANELS).index)
-    table = emulator.main_effects(probability, output=output, inputs=inputs)
+        inputs = list(
+            sobol(emulator, probability, output, False)["total"].nlargest(_MOST_PANELS).index
+        )
+    table = main_effects(emulator, probability, output, inputs)
     effects = dict(list(table.groupby("input", sort=False)))
     figure, axes = panels(len(effects), size=(2.8, 2.6), sharey=True)
     for panel, (name, effect) in zip(axes, effects.items(), strict=True):
@@ -59,9 +63,9 @@ def plot_main_effects(
     return figure
 
 
-def plot_term_counts(emulator: Emulator) -> Figure:
+def plot_term_counts(emulator: FittedEmulator) -> Figure:
     """The posterior of k, the number of polynomial terms, for the first 12 latent outputs."""
-    table = emulator.term_counts().iloc[:, :_MOST_PANELS]
+    table = term_count_table(emulator).iloc[:, :_MOST_PANELS]
     size = (4.8, 3.4) if table.shape[1] == 1 else (2.8, 2.5)
     figure, axes = panels(table.shape[1], size)
     for panel, (name, probabilities) in zip(axes, table.items(), strict=True):

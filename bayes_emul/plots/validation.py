@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import special
 
+from bayes_emul.analysis.validation import Validation
 from bayes_emul.plots.canvas import BLUE, GREY, ORANGE, panels, plain
-from bayes_emul.validation import Validation
 
 _MOST_POINTS = 3_000
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from bayes_emul import plots
-from bayes_emul.emulators.emulator import Emulator
-from bayes_emul.errors import DataError
+from bayes_emul.api.emulator import Emulator
+from bayes_emul.data.errors import DataError
 from bayes_emul.report.held_out import held_out_validation
 from bayes_emul.report.page import Grid, Page, Picture, Text
 

@@ -5,11 +5,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from bayes_emul.arrays import Floats
-from bayes_emul.emulators.emulator import Emulator
-from bayes_emul.emulators.prediction import MixtureSource, Prediction
-from bayes_emul.mixture import Mixture
-from bayes_emul.validation import Validation, validate
+from bayes_emul._numerics.arrays import Floats
+from bayes_emul._numerics.mixture import Mixture
+from bayes_emul.analysis.validation import Validation, validate
+from bayes_emul.api.emulator import Emulator
+from bayes_emul.emulators.results.prediction import MixtureSource, Prediction
 
 
 def held_out_validation(emulator: Emulator, **execution: Any) -> Validation:

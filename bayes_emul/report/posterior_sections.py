@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from bayes_emul.calibration import Posterior
-from bayes_emul.errors import DataError
+from bayes_emul.data.errors import DataError
 from bayes_emul.plots import calibration as plots
 from bayes_emul.report.page import Block, Grid, Page, Picture, Text
 

@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any, cast
 
-from bayes_emul.atomic import atomic_file
-from bayes_emul.emulators.emulator import Emulator
-from bayes_emul.errors import BayesEmulWarning, DataError
+from bayes_emul.api.emulator import Emulator
+from bayes_emul.data.atomic import atomic_file
+from bayes_emul.data.errors import BayesEmulWarning, DataError
+from bayes_emul.io.storage.versions import software
 from bayes_emul.report.emulator_sections import add_emulator, describe_emulator
 from bayes_emul.report.page import Grid, Page, Text
-from bayes_emul.storage.versions import software
 
 if TYPE_CHECKING:
     from bayes_emul.calibration import Posterior

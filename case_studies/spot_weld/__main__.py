@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import rdata
 
-from bayes_emul.tables import csv_text
+from bayes_emul.io.tables import csv_text
 from case_studies.common import argument_parser, calibrate_problem, parse_arguments
 from case_studies.data import data_file
 

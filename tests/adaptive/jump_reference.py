@@ -7,12 +7,12 @@ import numpy as np
 from scipy import special
 
 from bayes_emul.basis.pool import to_dense
-from bayes_emul.diagnostics import ess_bulk
-from bayes_emul.emulators.adaptive.sampler import JumpSampler
-from bayes_emul.emulators.protocol import Runs
-from bayes_emul.inputs import InputSpace
-from bayes_emul.mcmc.driver import run_chains
-from bayes_emul.mcmc.execution import Execution
+from bayes_emul.data.inputs import InputSpace
+from bayes_emul.emulators.methods.adaptive.sampler import JumpSampler
+from bayes_emul.emulators.methods.protocol import Runs
+from bayes_emul.mcmc.running.diagnostics import ess_bulk
+from bayes_emul.mcmc.running.driver import run_chains
+from bayes_emul.mcmc.running.execution import Execution
 
 
 def make_runs(count, inputs, function, noise, seed=0):

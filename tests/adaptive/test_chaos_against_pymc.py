@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import bayes_emul as be
-from bayes_emul.diagnostics import ess_bulk
+from bayes_emul.mcmc.running.diagnostics import ess_bulk
 
 
 @pytest.mark.interop

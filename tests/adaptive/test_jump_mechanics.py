@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bayes_emul.basis.pool import to_dense
-from bayes_emul.emulators.adaptive import AdaptiveChaos, jumps, regression
-from bayes_emul.emulators.adaptive import sampler as sampler_module
-from bayes_emul.errors import DataError
-from bayes_emul.mcmc.chain import ChainEnd
-from bayes_emul.mcmc.execution import Execution
+from bayes_emul.data.errors import DataError
+from bayes_emul.emulators.methods.adaptive import AdaptiveChaos, jumps, regression
+from bayes_emul.emulators.methods.adaptive import sampler as sampler_module
+from bayes_emul.mcmc.running.chain import ChainEnd
+from bayes_emul.mcmc.running.execution import Execution
 
 RUNS = reference.make_runs(60, 3, lambda a, b, c: np.exp(a * b) + np.sin(3 * c), 0.02)
 SHORT = {"draws": 60, "warmup": 60, "retry": False}

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bayes_emul.emulators.adaptive import AdaptiveChaos
-from bayes_emul.emulators.adaptive.prior_draws import draw_basis_set
-from bayes_emul.emulators.adaptive.results import to_ensemble
+from bayes_emul.emulators.methods.adaptive import AdaptiveChaos
+from bayes_emul.emulators.methods.adaptive.prior_draws import draw_basis_set
+from bayes_emul.emulators.methods.adaptive.results import to_ensemble
 
 PRIORS = ["flat", "learned"]
 TERMS = reference.list_pool(2, 2)

@@ -6,7 +6,7 @@ import bayes_emul as be
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::bayes_emul.errors.BayesEmulWarning")
+@pytest.mark.filterwarnings("ignore::bayes_emul.data.errors.BayesEmulWarning")
 @pytest.mark.parametrize(("noise", "most"), [("gaussian", 3.8), ("student", 3.2)])
 def test_error_and_coverage_over_forty_splits(data_folder, noise, most):
     runs = pd.read_csv(data_folder / "crash_breakout" / "CRASHBreakout.csv").iloc[:, 3:]

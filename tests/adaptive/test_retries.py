@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bayes_emul as be
-from bayes_emul.diagnostics import rhat
+from bayes_emul.mcmc.running.diagnostics import rhat
 from benchmarks.problems import NINE
 
 PISTON = next(problem for problem in NINE if problem.name == "piston")

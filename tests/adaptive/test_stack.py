@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bayes_emul as be
-from bayes_emul.emulators import blending, stack
-from bayes_emul.errors import DataError
+from bayes_emul.data.errors import DataError
+from bayes_emul.emulators.methods.stack import blending
+from bayes_emul.emulators.methods.stack import method as stack
 
 X = np.random.default_rng(0).uniform(size=(60, 2))
 ROWS = np.arange(400)

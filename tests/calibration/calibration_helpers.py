@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 import bayes_emul as be
-from bayes_emul.diagnostics import ess_bulk
+from bayes_emul.mcmc.running.diagnostics import ess_bulk
 
 QUICK_CHAOS = be.AdaptiveChaos(draws=40, warmup=40, max_terms=30, retry=False)
 GRID = np.linspace(0.0, 1.0, 15)

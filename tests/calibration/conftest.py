@@ -47,4 +47,4 @@ def emulators(runs):
 @pytest.fixture
 def brief_warm_up(monkeypatch):
     """The smallest population, for studies of many fits. It can only make the tuning worse."""
-    monkeypatch.setattr("bayes_emul.mcmc.annealing.PASS_COST", 0.0)
+    monkeypatch.setattr("bayes_emul.mcmc.samplers.annealing.PASS_COST", 0.0)

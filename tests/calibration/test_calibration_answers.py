@@ -18,7 +18,7 @@ from calibration_helpers import (
 from scipy import stats
 
 import bayes_emul as be
-from bayes_emul.diagnostics import ess_bulk
+from bayes_emul.mcmc.running.diagnostics import ess_bulk
 
 WIDE = {"theta": stats.norm(0, 10)}
 LINEAR = be.PolynomialChaos(degree=1)

@@ -9,7 +9,7 @@ from calibration_helpers import GRID, UNIT, decay, uniformity, with_member
 from dense_reference import discrepancy_covariance, emulator_law
 
 import bayes_emul as be
-from bayes_emul.mcmc.moves import Moves
+from bayes_emul.mcmc.samplers.moves import Moves
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("brief_warm_up")]
 X = np.array([0.1, 0.1, 0.35, 0.6, 0.6, 0.9])

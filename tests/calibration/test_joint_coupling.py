@@ -11,10 +11,10 @@ import bayes_emul as be
 from bayes_emul.basis.pool import to_dense
 from bayes_emul.calibration import joint
 from bayes_emul.calibration.emulator_response import run_spacing
-from bayes_emul.emulators.adaptive.prior_draws import draw_basis_set
-from bayes_emul.mcmc.execution import Execution
-from bayes_emul.mcmc.proposal import fit_proposal
-from bayes_emul.mcmc.tempered import warm_up
+from bayes_emul.emulators.methods.adaptive.prior_draws import draw_basis_set
+from bayes_emul.mcmc.running.execution import Execution
+from bayes_emul.mcmc.samplers.proposal import fit_proposal
+from bayes_emul.mcmc.samplers.tempered import warm_up
 
 pytestmark = pytest.mark.usefixtures("brief_warm_up")
 

@@ -12,7 +12,7 @@ import bayes_emul as be
 from bayes_emul.calibration.forecast import Forecast
 from bayes_emul.calibration.new_points import NewPoints
 from bayes_emul.calibration.pointwise import pointwise
-from bayes_emul.calibration.priors import as_prior, score_map
+from bayes_emul.calibration.statement.priors import as_prior, score_map
 
 NAMES = [
     "chaos",

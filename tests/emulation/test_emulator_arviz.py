@@ -4,7 +4,7 @@ from emulation_helpers import METHODS, QUICK_CHAOS, QUICK_GP, noisy_surface
 from scipy import signal, stats
 
 import bayes_emul as be
-from bayes_emul import diagnostics
+from bayes_emul.mcmc.running import diagnostics
 
 pytestmark = pytest.mark.interop
 X, Y = noisy_surface(60)

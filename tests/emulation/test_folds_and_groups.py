@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bayes_emul as be
-from bayes_emul.emulators.folds import assign_folds, find_groups
+from bayes_emul.data.folds import assign_folds, find_groups
 
 RNG = np.random.default_rng(0)
 TIMES = np.linspace(0, 1, 12)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
-from bayes_emul.mixture import Mixture
+from bayes_emul._numerics.mixture import Mixture
 
 LEVELS = np.array([1e-4, 0.05, 0.3, 0.5, 0.95, 0.999])
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numba.core.dispatcher import Dispatcher
 
 import bayes_emul
-from bayes_emul.arithmetic import dot
+from bayes_emul._numerics.arithmetic import dot
 
 
 @given(size=st.integers(0, 70), offset=st.integers(0, 7), seed=st.integers(0, 1000))

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 
-from bayes_emul.errors import DataError
-from bayes_emul.mcmc.driver import run_chains
-from bayes_emul.mcmc.execution import Execution
+from bayes_emul.data.errors import DataError
+from bayes_emul.mcmc.running.driver import run_chains
+from bayes_emul.mcmc.running.execution import Execution
 
 
 @dataclass(frozen=True)

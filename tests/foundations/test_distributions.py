@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from bayes_emul.distributions import Categorical, as_distribution
-from bayes_emul.errors import DataError
+from bayes_emul.data.errors import DataError
+from bayes_emul.data.laws import Categorical, as_distribution
 
 LEVELS = np.array([0.001, 0.1, 0.37, 0.9, 0.999])
 

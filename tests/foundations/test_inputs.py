@@ -3,10 +3,11 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from bayes_emul.columns import as_frame
-from bayes_emul.distributions import Categorical
-from bayes_emul.errors import DataError
-from bayes_emul.inputs import InputSpace
+from bayes_emul.basis.polynomials import Basis
+from bayes_emul.data.columns import as_frame
+from bayes_emul.data.errors import DataError
+from bayes_emul.data.inputs import InputSpace
+from bayes_emul.data.laws import Categorical
 
 RUNS = pd.DataFrame(
     {"a": [0.0, 1.0, 2.0, 4.0, 3.0], "kind": list("xyxyx"), "n": [1, 2, 3, 2, 0], "c": 7.0}
@@ -21,7 +22,7 @@ def space():
 def test_laws_are_inferred_and_padded_by_one_gap(space):
     assert space.laws[0].support == (-1, 5)
     assert space.laws[1] == Categorical(["x", "y"])
-    assert space.basis(10).top.tolist() == [4, 1, 3, 0]
+    assert Basis.of_inputs(space, 10).top.tolist() == [4, 1, 3, 0]
 
 
 def test_columns_match_by_name_and_round_trip(space):

@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
-from bayes_emul.basis.families import standardisation
-from bayes_emul.distributions import Categorical
-from bayes_emul.inputs import InputSpace
+from bayes_emul.basis.polynomials import Basis
+from bayes_emul.data.inputs import InputSpace
+from bayes_emul.data.laws import Categorical
+from bayes_emul.data.laws.recurrences import standardisation
 
 CONTINUOUS = [
     stats.norm(10, 0.1),
@@ -36,7 +37,7 @@ DISCRETE = [
 
 def polynomials(law, x, degree):
     space = InputSpace.from_laws({"a": law})
-    basis = space.basis(degree)
+    basis = Basis.of_inputs(space, degree)
     return basis.values(space.standardise(np.reshape(x, (-1, 1))))[0, : basis.top[0] + 1]
 
 
@@ -87,14 +88,14 @@ def test_contrasts_are_orthonormal(weights):
 def test_columns_are_products():
     space = InputSpace.from_laws({"a": (0, 1), "b": Categorical(list("xyz")), "c": stats.norm()})
     rng = np.random.default_rng(0)
-    z, basis = space.standardise(space.from_unit(rng.random((9, 3)))), space.basis(4)
+    z, basis = space.standardise(space.from_unit(rng.random((9, 3)))), Basis.of_inputs(space, 4)
     terms = rng.integers(0, basis.top + 1, (12, 3)).astype(np.uint8)
     values = basis.values(z)
     np.testing.assert_allclose(basis.columns(z, terms), values[np.arange(3), terms].prod(axis=1))
 
 
 def test_high_degrees_are_held_beyond_the_bounds_only():
-    free = InputSpace.from_laws({"a": (0, 1)}).basis(6)
+    free = Basis.of_inputs(InputSpace.from_laws({"a": (0, 1)}), 6)
     held = replace(free, bounds=np.array([[-1.8], [1.8]]), free_degrees=np.array([2]))
     z, terms = np.array([[0.3], [1.8], [2.5]]), np.arange(7, dtype=np.uint8)[:, None]
     expected = free.columns(z, terms)

@@ -8,15 +8,16 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from bayes_emul.basis import pool as pools
-from bayes_emul.distributions import Categorical
-from bayes_emul.inputs import InputSpace
+from bayes_emul.basis.polynomials import Basis
+from bayes_emul.data.inputs import InputSpace
+from bayes_emul.data.laws import Categorical
 
 LAWS = {"a": (0, 1), "b": Categorical(list("wxyz")), "c": stats.binom(2, 0.5), "d": (0, 1)}
 
 
 def listed(r, s, t):
     """A pool, its terms by brute force, random factors, and each term's weight."""
-    basis = InputSpace.from_laws(LAWS).basis(r)
+    basis = Basis.of_inputs(InputSpace.from_laws(LAWS), r)
     terms = np.array(list(itertools.product(*(range(top + 1) for top in basis.top))))
     orders = (terms > 0).sum(axis=1)
     terms = terms[(orders > 0) & (orders <= s) & (basis.degrees(terms).sum(axis=1) <= t)]
@@ -54,5 +55,5 @@ def test_draws_follow_the_weights():
 
 
 def test_a_vast_pool_is_counted_without_being_listed():
-    basis = InputSpace.from_laws({f"x{j}": (0, 1) for j in range(200)}).basis(10)
+    basis = Basis.of_inputs(InputSpace.from_laws({f"x{j}": (0, 1) for j in range(200)}), 10)
     assert pools.pool_size(pools.make_pool(basis, 10, 10)) == pytest.approx(math.comb(210, 10) - 1)

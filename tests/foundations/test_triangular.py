@@ -4,7 +4,12 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayes_emul.triangular import factorise_in_place, invert_in_place, whiten_columns, whiten_rows
+from bayes_emul._numerics.triangular import (
+    factorise_in_place,
+    invert_in_place,
+    whiten_columns,
+    whiten_rows,
+)
 
 
 @given(st.integers(1, 3), st.integers(1, 40), st.integers(0, 5), st.booleans())

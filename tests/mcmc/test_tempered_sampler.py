@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bayes_emul.diagnostics import convergence_notes, convergence_table, ess_bulk, rhat
-from bayes_emul.errors import DataError
-from bayes_emul.mcmc import moves as moves_module
-from bayes_emul.mcmc.execution import Execution
-from bayes_emul.mcmc.moves import Moves
-from bayes_emul.mcmc.proposal import fit_proposal
-from bayes_emul.mcmc.target import FunctionTarget, Target
-from bayes_emul.mcmc.tempered import sample_target, tuned_sampler, warm_up
+from bayes_emul.data.errors import DataError
+from bayes_emul.mcmc.running.diagnostics import convergence_notes, convergence_table, ess_bulk, rhat
+from bayes_emul.mcmc.running.execution import Execution
+from bayes_emul.mcmc.samplers import moves as moves_module
+from bayes_emul.mcmc.samplers.moves import Moves
+from bayes_emul.mcmc.samplers.proposal import fit_proposal
+from bayes_emul.mcmc.samplers.target import FunctionTarget, Target
+from bayes_emul.mcmc.samplers.tempered import sample_target, tuned_sampler, warm_up
 
 MOVES = ["jump", "drift", "shift", "hop", "leap", "hop together"]
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import bayes_emul as be
-from bayes_emul.mcmc import checkpoint, driver
-from bayes_emul.mcmc.execution import Execution
+from bayes_emul.mcmc.running import checkpoint, driver
+from bayes_emul.mcmc.running.execution import Execution
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_emul.BayesEmulWarning")
 X = np.random.default_rng(0).uniform(size=(30, 2))

@@ -9,7 +9,7 @@ import pytest
 WORKER = """
 import pathlib, sys, time
 import numba
-from bayes_emul.compile_lock import compile_in_turn
+from bayes_emul._numerics.compile_lock import compile_in_turn
 
 @numba.njit(cache=True)
 def double(x):

@@ -42,7 +42,7 @@ def run_problem(text):
 
 
 @pytest.mark.manual
-@pytest.mark.filterwarnings("ignore::bayes_emul.errors.BayesEmulWarning")
+@pytest.mark.filterwarnings("ignore::bayes_emul.data.errors.BayesEmulWarning")
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.stem)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(ROOT / "docs" / "example", tmp_path / "example"))

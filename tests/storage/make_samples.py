@@ -12,10 +12,10 @@ import pandas as pd
 import scipy.stats
 
 import bayes_emul as be
-from bayes_emul.storage.classes import ADDRESSES, class_of
-from bayes_emul.storage.codec import encode, field_names
-from bayes_emul.storage.netcdf import write_netcdf
-from bayes_emul.storage.versions import FORMAT_VERSION
+from bayes_emul.io.storage.classes import ADDRESSES, class_of
+from bayes_emul.io.storage.codec import encode, field_names
+from bayes_emul.io.storage.netcdf import write_netcdf
+from bayes_emul.io.storage.versions import FORMAT_VERSION
 
 SAMPLES = Path(__file__).parent / "samples"
 NEW = {"x": [0.2, 0.7], "slope": [1.5, 2.5], "steel": ["mild", "hard"]}

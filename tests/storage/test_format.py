@@ -7,7 +7,7 @@ import pytest
 from make_samples import SAMPLES, answers, stored_fields
 
 import bayes_emul as be
-from bayes_emul.storage import versions
+from bayes_emul.io.storage import versions
 
 
 def test_stored_classes_change_only_with_the_format_version():

@@ -18,8 +18,8 @@ from hypothesis.extra import numpy as arrays
 from make_samples import METHODS, NEW, answers, line, make_emulator, make_posterior
 
 import bayes_emul as be
-from bayes_emul.storage.codec import Decoder, encode
-from bayes_emul.storage.netcdf import write_netcdf
+from bayes_emul.io.storage.codec import Decoder, encode
+from bayes_emul.io.storage.netcdf import write_netcdf
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_emul.BayesEmulWarning")
 posix_only = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and limits")

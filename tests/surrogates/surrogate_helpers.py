@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from bayes_emul.emulators.protocol import Runs
-from bayes_emul.inputs import InputSpace
-from bayes_emul.mcmc.execution import Execution
+from bayes_emul.data.inputs import InputSpace
+from bayes_emul.emulators.methods.protocol import Runs
+from bayes_emul.mcmc.running.execution import Execution
 
 STANDARD = (-np.sqrt(3), np.sqrt(3))
 """A range on which standardising changes nothing."""

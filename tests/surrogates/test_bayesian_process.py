@@ -5,8 +5,8 @@ import pytest
 from surrogate_helpers import STANDARD, fit, standard_runs
 
 import bayes_emul as be
-from bayes_emul.diagnostics import ess_bulk
-from bayes_emul.emulators.gaussian_process import bayesian
+from bayes_emul.emulators.methods.gaussian_process import bayesian
+from bayes_emul.mcmc.running.diagnostics import ess_bulk
 
 METHOD = be.GaussianProcess(kernel="squared_exponential", bayesian=True, draws=250)
 RUNS = standard_runs(lambda a: np.sin(2 * a), 12, 1, noise=0.15)

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from surrogate_helpers import STANDARD, fit, standard_runs
 
 import bayes_emul as be
-from bayes_emul.emulators.gaussian_process.trend import MEANS, stepwise
-from bayes_emul.emulators.profiles import FAMILIES
+from bayes_emul.emulators.methods.gaussian_process.trend import MEANS, stepwise
+from bayes_emul.kernels.profiles import FAMILIES
 from benchmarks.problems import FURTHER, NINE
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_emul.ExtrapolationWarning")

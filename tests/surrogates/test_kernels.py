@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayes_emul.emulators.gaussian_process.hyperparameters import KINDS, OFFSET, Layout
-from bayes_emul.emulators.gaussian_process.likelihood import Data, condition
-from bayes_emul.emulators.kernels import Kernel, warp_input
-from bayes_emul.emulators.profiles import FAMILIES
+from bayes_emul.emulators.methods.gaussian_process.hyperparameters import KINDS, OFFSET, Layout
+from bayes_emul.emulators.methods.gaussian_process.likelihood import Data, condition
+from bayes_emul.kernels.kernel import Kernel, warp_input
+from bayes_emul.kernels.profiles import FAMILIES
 
 CATEGORICAL = np.array([False, False, True])
 seeds = st.integers(0, 2**32 - 1)

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from surrogate_helpers import fit, make_runs, standard_runs
 
 import bayes_emul as be
+from bayes_emul.basis.polynomials import Basis
 from bayes_emul.basis.truncation import list_terms
-from bayes_emul.inputs import InputSpace
+from bayes_emul.data.inputs import InputSpace
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_emul.ExtrapolationWarning")
 PROJECTION = be.PolynomialChaos(estimator="projection")
@@ -25,7 +26,7 @@ MIXED = {
 
 @given(size=st.integers(1, 5), degree=st.integers(0, 4))
 def test_truncations_list_each_term_once(size, degree):
-    basis = InputSpace.from_laws({f"x{j}": (0, 1) for j in range(size)}).basis(degree)
+    basis = Basis.of_inputs(InputSpace.from_laws({f"x{j}": (0, 1) for j in range(size)}), degree)
     total, tensor = (list_terms(basis, degree, name, 10_000) for name in ("total", "tensor"))
     assert len(np.unique(total, axis=0)) == len(total) == comb(size + degree, degree)
     assert len(np.unique(tensor, axis=0)) == len(tensor) == (degree + 1) ** size
@@ -71,7 +72,7 @@ def test_runs_that_cannot_determine_the_terms_are_refused():
 def test_projection_recovers_any_expansion_in_its_truncation(kind, truncation, degree):
     x = be.design(MIXED, kind=kind, degree=degree).sample(frac=1, random_state=0)
     runs = make_runs(x, np.zeros(len(x)), MIXED)
-    basis = InputSpace.from_laws(MIXED).basis(degree)
+    basis = Basis.of_inputs(InputSpace.from_laws(MIXED), degree)
     terms = list_terms(basis, degree, truncation, 10_000)
     coefficients = np.random.default_rng(0).standard_normal(len(terms))
     runs = make_runs(x, coefficients @ basis.columns(runs.z, terms), MIXED)

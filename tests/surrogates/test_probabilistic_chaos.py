@@ -10,9 +10,10 @@ from scipy.special import erf
 from surrogate_helpers import fit, make_runs, standard_runs
 
 import bayes_emul as be
+from bayes_emul.basis.polynomials import Basis
 from bayes_emul.basis.truncation import list_terms
-from bayes_emul.emulators.probabilistic_chaos import kernel_integrals
-from bayes_emul.emulators.profiles import FAMILIES
+from bayes_emul.emulators.methods.probabilistic_chaos import kernel_integrals
+from bayes_emul.kernels.profiles import FAMILIES
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_emul.ExtrapolationWarning")
 NORMAL = {"x": scipy.stats.norm()}
@@ -29,7 +30,7 @@ def ripple(x):
 def integrals(kernel, length, x, laws, degree):
     runs = make_runs(x[:, None], np.sin(x), laws)
     (process,) = fit(be.GaussianProcess(kernel=kernel, lengths={"x": length}), runs).members
-    basis = runs.inputs.basis(degree)
+    basis = Basis.of_inputs(runs.inputs, degree)
     terms = list_terms(basis, degree, "total", 100)
     return kernel_integrals(process.local, runs.inputs, basis, terms)
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bayes_emul import DataError, read_table
-from bayes_emul.tables import csv_text
+from bayes_emul.io.tables import csv_text
 
 CLEAN = {"load": [4.5, 1200.0, -0.25], "grade": ["mild", "hard", "mild"], "size": [1.0, 2.0, 3.5]}
 BODY = "4.5,mild,1\n1200,hard,2\n-0.25,mild,3.5\n"

@@ -1,0 +1,1 @@
+"""Compiling, sums, Cholesky factors and mixtures: the only code that knows numba."""

@@ -1,0 +1,1 @@
+"""What a fitted emulator tells: sensitivity and validation."""

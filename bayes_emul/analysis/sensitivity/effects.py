@@ -1,0 +1,107 @@
+"""Main effects: the output's mean when one input is held at a value."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_emul._numerics.arrays import Bools, Floats, Terms
+from bayes_emul.analysis.sensitivity.assumptions import state_assumptions
+from bayes_emul.analysis.sensitivity.integration import (
+    Functions,
+    Values,
+    integrate,
+    member_draws,
+    positive_functions,
+)
+from bayes_emul.data.columns import suggest
+from bayes_emul.data.errors import DataError
+from bayes_emul.data.inputs import InputSpace
+from bayes_emul.data.laws import Categorical
+from bayes_emul.emulators.results.fitted import FittedEmulator
+from bayes_emul.emulators.results.prediction import interval_levels
+from bayes_emul.mcmc.running.execution import single_threaded_blas
+
+_DRAWS = 400
+_GRID_POINTS = 25
+
+Grids = dict[int, Floats]
+"""The standardised values at which each chosen input is held."""
+
+
+def main_effects(
+    emulator: FittedEmulator, probability: float, output: str | int, inputs: Sequence[str] | None
+) -> pd.DataFrame:
+    """See `Emulator.main_effects`."""
+    space, column = emulator.inputs, emulator.outputs.index(output)
+    levels = [0.5, *interval_levels(probability)]
+    values = {j: _grid(space, j) for j in _positions(space, inputs)}
+    grids = {j: space.standardise_column(j, grid) for j, grid in values.items()}
+    with single_threaded_blas():
+        figures = np.quantile(_effect_draws(emulator, column, grids), levels, axis=0)
+    rows = [(space.names[j], v) for j, grid in values.items() for v in _shown(space, j, grid)]
+    table = pd.DataFrame(rows, columns=["input", "value"])
+    table[["estimate", "lower", "upper"]] = figures.T
+    return state_assumptions(table, emulator, [column])
+
+
+def _effect_draws(emulator: FittedEmulator, column: int, grids: Grids) -> Floats:
+    """(draws, all grid points), in the user's units."""
+    outputs, rng = emulator.outputs, np.random.default_rng(emulator.seed)
+    size = sum(map(len, grids.values()))
+
+    def sampled(functions: Functions, count: int) -> Floats:
+        sizes = {"samples": 1, "per_input": _GRID_POINTS, "count": count}
+        return integrate(partial(_held_means, grids), functions, emulator, **sizes, rng=rng)
+
+    if outputs.log and not outputs.constant[column]:
+        return sampled(positive_functions(emulator, [column], rng), _DRAWS)
+    draws = np.full((_DRAWS, size), outputs.backward(outputs.centre[column]))
+    for loading, surrogate in zip(outputs.loadings[:, column], emulator.surrogates, strict=True):
+        if loading:
+            draws += loading * member_draws(surrogate, partial(_exact, grids), sampled, _DRAWS, rng)
+    return draws
+
+
+def _exact(grids: Grids, member: Any, terms: Terms, coefficients: Floats) -> Floats:
+    """Terms that hold any other input average to zero."""
+    effects = []
+    for j, grid in grids.items():
+        alone = np.count_nonzero(terms, axis=1) == (terms[:, j] > 0)
+        z = np.zeros((len(grid), terms.shape[1]))
+        z[:, j] = grid
+        effects.append(coefficients[:, alone] @ member.basis.columns(z, terms[alone]))
+    return np.hstack(effects)
+
+
+def _held_means(grids: Grids, functions: Values, used: Bools, z: Floats) -> Floats:
+    means, overall = [], functions(z).mean(axis=-1)
+    for j, grid in grids.items():
+        if not used[j]:
+            means.append(np.repeat(overall, len(grid), axis=1))
+            continue
+        held = np.tile(z, (len(grid), 1))
+        held[:, j] = np.repeat(grid, len(z))
+        means.append(functions(held).reshape(-1, len(grid), len(z)).mean(axis=-1))
+    return np.hstack(means)
+
+
+def _positions(space: InputSpace, names: Sequence[str] | None) -> list[int]:
+    chosen = [names] if isinstance(names, str) else list(names or space.names)
+    for name in set(chosen) - set(space.names):
+        raise DataError(f"There is no input {name!r}. {suggest(name, space.names)}")
+    return [space.names.index(name) for name in chosen]
+
+
+def _grid(space: InputSpace, j: int) -> Floats:
+    law = space.laws[j]
+    if isinstance(law, Categorical):
+        return np.arange(float(len(law.levels)))
+    return np.unique(law.ppf(np.linspace(0.005, 0.995, _GRID_POINTS)))
+
+
+def _shown(space: InputSpace, j: int, grid: Floats) -> Sequence[Any]:
+    law = space.laws[j]
+    return law.levels if isinstance(law, Categorical) else grid.tolist()

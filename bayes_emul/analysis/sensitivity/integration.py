@@ -1,0 +1,176 @@
+"""Posterior draws of integrals over the inputs: exact for a polynomial, otherwise sampled."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from bayes_emul._numerics.arrays import Bools, Floats, Ints, Terms
+from bayes_emul.data.inputs import InputSpace
+from bayes_emul.data.outputs import divide
+from bayes_emul.emulators.members.protocol import Member
+from bayes_emul.emulators.members.surrogate import Surrogate
+from bayes_emul.emulators.results.fitted import FittedEmulator
+from bayes_emul.emulators.results.prediction import chunks
+
+Values = Callable[[Floats], Floats]
+"""From z (points, inputs) to the values of some functions, (draws, functions, points)."""
+
+_PATHS = 100
+_SCRAMBLES = 8
+_PATH_EVALUATIONS = 20_000
+_MEAN_EVALUATIONS = (100_000, 400_000)  # the fewer, the more runs each evaluation looks at
+_IDLE_SHARE = 1e-4
+_LARGEST_EXPONENT = 150.0
+
+
+@dataclass(frozen=True)
+class Functions:
+    """The posterior of some functions: their `centre`, as one draw, and some `paths`.
+
+    `cost` is about how many surrogates' work an evaluation takes.
+    """
+
+    centre: Values
+    paths: Values
+    cost: int
+
+    def then(self, transform: Callable[[Floats], Floats], cost: int) -> "Functions":
+        """The functions that `transform` makes of these."""
+        return Functions(
+            lambda z: transform(self.centre(z)), lambda z: transform(self.paths(z)), cost
+        )
+
+
+def integrate(
+    statistic: Callable[..., Floats],
+    functions: Functions,
+    emulator: FittedEmulator,
+    *,
+    samples: int,
+    per_input: int,
+    count: int,
+    rng: np.random.Generator,
+) -> Floats:
+    """`count` draws of an integral, whose spread includes the error of integrating.
+
+    `statistic(values, used, *z)` gives an estimate per draw from `samples` independent
+    quasi-random arrays z, where `values` depends only on the `used` inputs. For each point it
+    evaluates `values` about `per_input` times for each of those.
+
+    The centre is cheap, more so with its idle inputs held still, and is integrated on many
+    points. Paths are dear but lie near it, so their differences from it need few.
+    """
+    inputs = emulator.inputs
+    middle = inputs.standardise(inputs.from_unit(np.full((1, inputs.size), 0.5)))
+    ranked, used = _screen(functions.centre, inputs, rng)
+
+    def control(*z: Floats) -> Floats:
+        return statistic(lambda z: functions.centre(np.where(used, z, middle)), used, *z)
+
+    def differences(*z: Floats) -> Floats:
+        return statistic(functions.paths, np.ones_like(used), *z) - control(*z)
+
+    def average(estimate: Callable[..., Floats], varied: Ints, evaluations: float) -> Floats:
+        cost = (samples + per_input * len(varied)) * max(functions.cost / 2, 1)
+        power = int(np.clip(np.log2(evaluations / cost / _SCRAMBLES).round(), 4, 13))
+        estimates = (
+            estimate(*_designs(inputs, varied, samples, power, rng)) for _ in range(_SCRAMBLES)
+        )
+        return _average_with_error(estimates, count, rng)
+
+    many = np.clip(1e8 / len(emulator.x), *_MEAN_EVALUATIONS)
+    centre = average(control, ranked[: used.sum()], many)
+    return centre + average(differences, ranked, _PATH_EVALUATIONS)
+
+
+def _screen(centre: Values, inputs: InputSpace, rng: np.random.Generator) -> tuple[Ints, Bools]:
+    """The inputs in order of their effect on a few points, and those whose effect counts."""
+    a, b = _designs(inputs, np.arange(inputs.size), 2, 5, rng)
+    changes = np.array([centre(hybrid(a, b, j)) for j in range(inputs.size)]) - centre(a)
+    effects = np.mean(changes**2, axis=(1, 3))
+    shares = divide(effects, effects.sum(axis=0)).max(axis=1)
+    return np.argsort(-shares, kind="stable"), shares >= min(_IDLE_SHARE, shares.max())
+
+
+def hybrid(base: Floats, other: Floats, j: int) -> Floats:
+    """`base`, with input j taken from `other`."""
+    mixed = base.copy()
+    mixed[:, j] = other[:, j]
+    return mixed
+
+
+def _designs(
+    inputs: InputSpace, varied: Ints, samples: int, power: int, rng: np.random.Generator
+) -> Floats:
+    """(samples, 2^power, inputs) scrambled Sobol points, whose best axes go to `varied[0]`."""
+    from scipy.stats import qmc
+
+    unit = qmc.Sobol(samples * len(varied), rng=rng).random_base2(power).clip(1e-12, 1 - 1e-12)
+    z = np.zeros((samples, len(unit), inputs.size))
+    for j, quantiles in zip(varied, np.hsplit(unit, len(varied)), strict=True):
+        z[..., j] = inputs.standardise_column(j, inputs.laws[j].ppf(quantiles.T))
+    return z
+
+
+def _average_with_error(
+    estimates: Iterable[Floats], count: int, rng: np.random.Generator
+) -> Floats:
+    """Averages over scrambles, with random weights that add their scatter as a Student-t error."""
+    shocks = rng.standard_normal((_SCRAMBLES, count))
+    shocks -= shocks.mean(axis=0)
+    weights = 1 / _SCRAMBLES + shocks / np.sqrt(_SCRAMBLES * rng.chisquare(_SCRAMBLES - 1, count))
+    total: Floats = np.zeros(())
+    for weight, estimate in zip(weights, estimates, strict=True):
+        total = total + (weight * estimate[np.arange(count) % len(estimate)].T).T
+    return total
+
+
+def member_draws(
+    surrogate: Surrogate,
+    exact: Callable[[Member, Terms, Floats], Floats],
+    sampled: Callable[[Functions, int], Floats],
+    count: int,
+    rng: np.random.Generator,
+) -> Floats:
+    """(count, ...) draws of a quantity, each member giving its share in the best way it can."""
+    parts = []
+    for member, rows in surrogate.allocate(count, rng):
+        polynomial = member.coefficient_draws(len(rows), rng)
+        if polynomial is None:
+            parts.append(sampled(latent_functions([member], rng), len(rows)))
+        else:
+            parts.append(exact(member, *polynomial))
+    draws = rng.permutation(np.concatenate(parts))
+    return draws + (surrogate.spread - 1) * (draws - draws.mean(axis=0))
+
+
+def latent_functions(members: list[Member], rng: np.random.Generator) -> Functions:
+    """The posterior of each of `members`."""
+    centre = partial(_evaluate, [member.mean for member in members], 1)
+    paths = partial(_evaluate, [member.paths(_PATHS, rng) for member in members], _PATHS)
+    return Functions(centre, paths, len(members))
+
+
+def positive_functions(
+    emulator: FittedEmulator, columns: list[int], rng: np.random.Generator
+) -> Functions:
+    """The posterior of some outputs of an emulator that was fitted on the log scale."""
+    loadings = emulator.outputs.loadings[:, columns]
+    used = np.flatnonzero(loadings.any(axis=1))
+    latent = latent_functions([emulator.surrogates[k] for k in used], rng)
+    centres = emulator.outputs.centre[columns, None]
+
+    def outputs(values: Floats) -> Floats:
+        return np.exp(centres + np.minimum(loadings[used].T @ values, _LARGEST_EXPONENT))
+
+    return latent.then(outputs, max(len(used), len(columns) // 4))
+
+
+def _evaluate(functions: list[Callable[[Floats], Floats]], draws: int, z: Floats) -> Floats:
+    values = np.empty((draws, len(functions), len(z)))
+    for rows in chunks(len(z)):
+        for k, function in enumerate(functions):
+            values[:, k, rows] = function(z[rows])
+    return values

@@ -1,0 +1,92 @@
+"""`validate`: making the held-out predictions."""
+
+from concurrent.futures import Executor
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_emul._numerics.arrays import Ints
+from bayes_emul.analysis.validation.result import Validation
+from bayes_emul.data.checks import check_whole
+from bayes_emul.data.errors import DataError
+from bayes_emul.data.folds import assign_folds, find_groups
+from bayes_emul.data.run_table import FEWEST_RUNS, RunTable, check_transform, read_test_runs
+from bayes_emul.emulators.methods.protocol import Method
+from bayes_emul.emulators.results.fitted import FittedEmulator
+from bayes_emul.emulators.results.fitting import fit_table
+from bayes_emul.emulators.results.prediction import interval_levels
+from bayes_emul.mcmc.running.execution import Execution
+
+_STREAM = 7_919  # keeps the folds' random numbers apart from those of the fit
+
+
+def validate(
+    emulator: FittedEmulator,
+    x: Any = None,
+    y: Any = None,
+    *,
+    folds: int = 5,
+    probability: float = 0.9,
+    seed: int | None = None,
+    progress: bool | None = None,
+    executor: Executor | None = None,
+    workers: int | None = None,
+) -> Validation:
+    """Compare an emulator with test runs `x` and `y`, or without them by cross-validation.
+
+    Cross-validation refits the method `folds` times, keeping each of the emulator's groups of
+    rows in one fold. With as many folds as groups, it leaves one out at a time. `probability` is
+    that of the intervals, and `seed` defaults to the emulator's.
+    """
+    if not isinstance(emulator, FittedEmulator):
+        raise DataError("validate() takes a fitted emulator first. Make one with emulate().")
+    if (x is None) != (y is None):
+        raise DataError("Give the test runs' inputs and outputs, or neither to cross-validate.")
+    interval_levels(probability)
+    seed = emulator.seed if seed is None else seed
+    execution = Execution.create(seed, executor, workers, progress).child(_STREAM)
+    if x is None:
+        return _cross_validate(emulator, folds, probability, execution)
+    coded, values = read_test_runs(emulator.table, x, y)
+    rows = np.arange(len(values))
+    check_transform(emulator.outputs.transform, values, emulator.outputs.names, pd.Index(rows))
+    groups = find_groups(coded, emulator.inputs.categorical)
+    return Validation(emulator, coded, values, groups, (emulator,), (rows,), probability)
+
+
+def _cross_validate(
+    emulator: FittedEmulator, folds: int, probability: float, execution: Execution
+) -> Validation:
+    check_whole("folds", folds, 2)
+    if emulator.needs_test_runs:
+        raise DataError("This method needs every run, so none can be left out. Give test runs.")
+    fold_of = assign_folds(emulator.groups, folds, execution.rng())
+    held = tuple(np.flatnonzero(fold_of == fold) for fold in np.unique(fold_of))
+    if len(fold_of) - max(map(len, held)) < FEWEST_RUNS:
+        raise DataError("Too few runs are left to fit each fold. Raise folds, or give test runs.")
+    outputs = emulator.outputs
+    refit = partial(
+        _refit,
+        emulator.table,
+        emulator.method,
+        outputs.transform,
+        len(outputs.loadings) if outputs.reduced else None,
+        outputs.coordinate is not None,
+    )
+    fits = tuple(execution.map(refit, held, "Folds"))
+    return Validation(emulator, emulator.x, emulator.y, emulator.groups, fits, held, probability)
+
+
+def _refit(
+    table: RunTable,
+    method: Method,
+    transform: str | None,
+    components: int | None,
+    is_curve: bool,
+    held: Ints,
+    execution: Execution,
+) -> FittedEmulator:
+    kept = table.subset(np.setdiff1d(np.arange(len(table.y)), held))
+    return fit_table(kept, method, execution, transform, components, is_curve)

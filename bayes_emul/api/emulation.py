@@ -1,0 +1,117 @@
+"""`emulate`: from a table of runs to an emulator."""
+
+import os
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_emul._numerics.arrays import Floats
+from bayes_emul.api.emulator import Emulator
+from bayes_emul.data.columns import has_names, suggest
+from bayes_emul.data.errors import ConvergenceWarning, DataError, ModelWarning, warn
+from bayes_emul.data.roles import read_coordinate
+from bayes_emul.data.run_table import read_runs
+from bayes_emul.emulators.methods.protocol import Method
+from bayes_emul.emulators.results.fitting import checked_method, fit_table
+from bayes_emul.mcmc.running.execution import Execution
+
+
+def emulate(
+    x: Any,
+    y: Any,
+    *,
+    inputs: Mapping[str, Any] | None = None,
+    method: Method | None = None,
+    seed: int | np.random.Generator | None = None,
+    stochastic: bool | None = None,
+    groups: Any = None,
+    transform: str | None = None,
+    units: Mapping[str, str] | None = None,
+    drop_failed: bool = False,
+    coordinate: Any = None,
+    components: int | None = None,
+    progress: bool | None = None,
+    executor: Executor | None = None,
+    workers: int | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+) -> Emulator:
+    """Fit an emulator to simulator runs.
+
+    Args:
+        x: The inputs, a row per run: a DataFrame, a dict of columns or an array.
+        y: One output, a column per output, or the names of those columns in `x`.
+        inputs: The law of each input, by name. One that is left out is uniform over its runs.
+        method: `Stack()` unless given.
+        seed: Makes the fit repeatable. Without it one is drawn, and kept as `emulator.seed`.
+        stochastic: Whether the simulator is noisy. Repeats with differing outputs imply it.
+        groups: Labels, or the name of a column of `x`, shared by the rows that come from one run.
+            Without it, rows that differ only in an input such as time are grouped.
+        transform: "log" for outputs that must stay positive.
+        units: A unit for any input or output, by name, for summaries, plots and `idata`.
+        drop_failed: Leave out runs with a missing or infinite output, rather than refuse them.
+        coordinate: Where each output lies on a curve or in a field, as in `{"time": times}`.
+        components: How many principal components to emulate. Without it, up to 12 outputs are
+            emulated one by one, and more, or a curve, through as many components as help.
+        progress: Whether to show a bar; by default only on a terminal or in a notebook.
+        executor: Runs chains, folds and outputs elsewhere. The result is the same.
+        workers: The number of threads, when there is no executor.
+        checkpoint: A folder from which an interrupted fit resumes.
+
+    Example:
+        >>> x = np.linspace(0, 1, 20)
+        >>> emulator = emulate({"t": x}, np.sin(x), seed=1)
+        >>> round(float(emulator.predict({"t": 0.5}).mean[0]), 3)
+        0.479
+    """
+    execution = Execution.create(seed, executor, workers, progress, checkpoint)
+    method = checked_method(method)
+    table = read_runs(
+        x,
+        y,
+        inputs=inputs,
+        groups=groups,
+        stochastic=stochastic,
+        transform=transform,
+        drop_failed=drop_failed,
+    )
+    positions, axes = _read_coordinate(coordinate, len(table.names))
+    known_units = _read_units(units, [*table.inputs.names, *table.names, *axes])
+    fitted = fit_table(table, method, execution, transform, components, positions is not None)
+    outputs = replace(fitted.outputs, coordinate=positions, coordinate_names=axes)
+    emulator = Emulator.of(replace(fitted, outputs=outputs, units=known_units))
+    for note in emulator.model_notes:
+        warn(note, ModelWarning)
+    for note in emulator.convergence_notes:
+        warn(note, ConvergenceWarning)
+    return emulator
+
+
+def _read_coordinate(coordinate: Any, outputs: int) -> tuple[Floats | None, tuple[str, ...]]:
+    if coordinate is None:
+        return None, ()
+    frame = pd.DataFrame(read_coordinate(coordinate))
+    positions = np.array(frame, dtype=float, order="C")
+    if len(positions) != outputs:
+        raise DataError(
+            f"The coordinate has {len(positions):,} positions "
+            f"for {outputs:,} outputs. Give one for each column of y."
+        )
+    if frame.duplicated().any():
+        rows = np.flatnonzero(frame.duplicated())
+        raise DataError(f"The coordinate repeats at position {rows[0]}. Keep one output there.")
+    if frame.shape[1] == 1:
+        return positions[:, 0], (frame.columns[0] if has_names(coordinate) else "coordinate",)
+    default = (f"coordinate{k + 1}" for k in range(frame.shape[1]))
+    return positions, tuple(frame.columns if has_names(coordinate) else default)
+
+
+def _read_units(units: Mapping[str, str] | None, names: list[str]) -> dict[str, str]:
+    if units is not None and not isinstance(units, Mapping):
+        raise DataError("units= takes a dict from names to units, as in {'load': 'kN'}.")
+    for name in (units or {}).keys() - set(names):
+        raise DataError(f"units= names {name!r}, which is unknown. {suggest(str(name), names)}")
+    return {name: str(unit) for name, unit in (units or {}).items()}

@@ -1,0 +1,115 @@
+"""One experiment of a problem, with the role of every column settled before anything is fitted."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from bayes_emul.api.emulator import Emulator
+from bayes_emul.api.problem.field import (
+    OBSERVATION_KEYS,
+    error_columns,
+    read_discrepancy,
+    read_observations,
+)
+from bayes_emul.api.problem.simulators import (
+    RunsToEmulate,
+    load_emulator,
+    load_function,
+    read_runs,
+    text_inputs,
+)
+from bayes_emul.calibration import Experiment, Observations
+from bayes_emul.calibration.statement.experiment import FunctionSimulator
+from bayes_emul.data.errors import DataError
+from bayes_emul.io.problem.section import Section
+from bayes_emul.io.problem.sources import Source, read_source
+from bayes_emul.io.tables.names import listed
+
+Simulator = RunsToEmulate | Emulator | Callable[..., Any]
+
+
+@dataclass(frozen=True, eq=False)
+class ExperimentPlan:
+    """An experiment whose emulator may still have to be fitted. `inputs` is None for a function."""
+
+    simulator: Simulator
+    inputs: list[str] | None
+    observations: Observations
+    discrepancy: Any
+    fixed: dict[str, Any]
+
+    def build(self, **execution: Any) -> Experiment:
+        """Fit the emulator, if there are runs."""
+        simulator = self.simulator
+        if isinstance(simulator, RunsToEmulate):
+            simulator = simulator.fit(**execution)
+        return Experiment(
+            simulator, self.observations, discrepancy=self.discrepancy, fixed=self.fixed or None
+        )
+
+
+def plan_experiment(section: Section, parameters: Mapping[str, Any]) -> ExperimentPlan:
+    """Read and check the experiment's files."""
+    measured = section.section("observations").allow(OBSERVATION_KEYS)
+    held = section.section("fixed")
+    fixed = {name: held.get(name, float, str) for name in held}
+    unrecorded = {**parameters, **fixed, **dict.fromkeys(measured.section("uncertain"))}
+    with_errors = list(measured.section("x_sd"))
+    simulator = _read_simulator(section, unrecorded | dict.fromkeys(with_errors))
+    field = read_source(section, "field")
+    inputs, outputs, text = _describe(simulator)
+    outputs = field.expand(
+        measured.items_of("outputs", str) or outputs or section.items_of("outputs", str)
+    )
+    if not outputs:
+        raise DataError(f"Say which columns of {field.label} are outputs, with --output.")
+    if callable(simulator) and not (signature := FunctionSimulator.wrap(simulator)).takes_any:
+        design = list(field.spellings(signature.arguments).values())
+    elif inputs is None:
+        others = [*outputs, *error_columns(measured), *section.items_of("ignore", str)]
+        taken = field.spellings(others)
+        design = [name for name in field.names if name not in taken]
+    else:
+        design = _design_variables(inputs, field, unrecorded)
+    for name in set(with_errors) - set(design):
+        raise DataError(f"{measured.where('x_sd')} names {name!r}, which is no design variable.")
+    observations = read_observations(measured, field, design, outputs, text)
+    return ExperimentPlan(simulator, inputs, observations, read_discrepancy(section), fixed)
+
+
+def _read_simulator(section: Section, named: Mapping[str, Any]) -> Simulator:
+    given = [key for key in ("runs", "emulator", "simulator") if key in section]
+    if len(given) != 1:
+        raise DataError(
+            f"{section.place or 'The problem'} has {' and '.join(given) or 'no simulator'}. Give "
+            "one of runs (a table), emulator (a saved fit) or simulator ('model.py:function')."
+        )
+    if "runs" in section:
+        return read_runs(section, named)
+    if "emulator" in section:
+        return load_emulator(section.path("emulator"))
+    return load_function(section.get("simulator", str), section.folder)
+
+
+def _describe(simulator: Simulator) -> tuple[list[str] | None, list[str], list[str]]:
+    """The simulator's inputs, its outputs, and those inputs that take text."""
+    if isinstance(simulator, RunsToEmulate):
+        x = simulator.x
+        text = [name for name in x.columns if x[name].dtype != float]
+        return list(x.columns), list(simulator.y.columns), text
+    if isinstance(simulator, Emulator):
+        space = simulator.inputs
+        return list(space.names), list(simulator.outputs.names), text_inputs(simulator)
+    return None, [], []
+
+
+def _design_variables(inputs: list[str], field: Source, unrecorded: Mapping[str, Any]) -> list[str]:
+    recorded = set(field.spellings(inputs).values())
+    if stray := [name for name in inputs if name not in recorded and name not in unrecorded]:
+        unused = [name for name in unrecorded if name not in inputs]
+        raise DataError(
+            f"The runs' column {listed(stray)} is not in {field.label}, and has no other role. "
+            "Name it in --parameters, --fixed, --group or --ignore."
+            + (f" (The runs have no column {listed(unused)}.)" if unused else "")
+        )
+    return [name for name in inputs if name in recorded]

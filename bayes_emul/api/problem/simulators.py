@@ -1,0 +1,144 @@
+"""What stands for the simulator: runs to emulate, a saved emulator, or a Python function."""
+
+import dataclasses
+import runpy
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import bayes_emul
+from bayes_emul.api.emulation import emulate
+from bayes_emul.api.emulator import Emulator
+from bayes_emul.api.loading import load
+from bayes_emul.data.errors import DataError
+from bayes_emul.io.problem.laws import has_text_levels, read_laws
+from bayes_emul.io.problem.section import Section
+from bayes_emul.io.problem.sources import read_source
+from bayes_emul.io.tables.names import find_name
+from bayes_emul.io.tables.table import errors_from
+from bayes_emul.mcmc.running.checkpoint import content_hash
+
+METHODS = {
+    "stack": "Stack",
+    "adaptive_chaos": "AdaptiveChaos",
+    "gaussian_process": "GaussianProcess",
+    "polynomial_chaos": "PolynomialChaos",
+    "probabilistic_chaos": "ProbabilisticChaos",
+}
+_PLAIN_OPTIONS = {"stochastic": bool, "transform": str, "drop_failed": bool, "components": int}
+RUN_KEYS = (
+    *("runs", "outputs", "ignore", "group", "inputs", "method", "units", "coordinate"),
+    *_PLAIN_OPTIONS,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class RunsToEmulate:
+    """Checked runs, and the other arguments of `emulate`."""
+
+    x: pd.DataFrame
+    y: pd.DataFrame
+    options: dict[str, Any]
+
+    def fit(self, seed: int | None, checkpoint: Path | None = None, **execution: Any) -> Emulator:
+        """The emulator. A checkpoint folder keeps it, so that a resumed run need not refit."""
+        if checkpoint is None:
+            return emulate(self.x, self.y, seed=seed, **self.options, **execution)
+        tables = [(list(frame), frame.to_numpy()) for frame in (self.x, self.y)]
+        kind = type(self.options["method"]).__name__
+        folder = checkpoint / f"emulator-{content_hash((tables, self.options, kind, seed))[:16]}"
+        if not (finished := folder / "emulator.nc").exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            options = self.options | execution
+            emulate(self.x, self.y, seed=seed, checkpoint=folder, **options).save(finished)
+        return load_emulator(finished)
+
+
+def read_runs(section: Section, named: Mapping[str, Any]) -> RunsToEmulate:
+    """The runs. `named` has the inputs that the problem names elsewhere, with any law."""
+    source = read_source(section, "runs")
+    laws = read_laws(section.section("inputs"))
+    group = section.items_of("group", str)[:1]
+    ignored = source.expand(section.items_of("ignore", str))
+    set_aside = {source.find(name) for name in (*group, *ignored)}
+    outputs = source.expand(section.items_of("outputs", str))
+    if not outputs and len(source.tables) > 1:
+        first = source.tables[0].names
+        outputs = [name for name in source.names if name not in {*first, *set_aside}]
+    if not outputs:
+        raise DataError(f"Say which columns of {source.label} are outputs, with --output.")
+    y = source.select(outputs)
+    for name in laws:
+        source.find(name)
+    set_aside.update(source.spellings(outputs))
+    spellings = source.spellings([*laws, *named])
+    inputs = [spellings.get(name, name) for name in source.names if name not in set_aside]
+    text = [name for name, law in (*named.items(), *laws.items()) if has_text_levels(law)]
+    options = {
+        key: section.get(key, kind) for key, kind in _PLAIN_OPTIONS.items() if key in section
+    }
+    options |= {
+        "inputs": laws,
+        "method": read_method(section.section("method", shorthand="kind")),
+        "groups": source.select(group, text=group).to_numpy() if group else None,
+        "units": section.get("units", dict),
+        "coordinate": read_coordinate(section),
+    }
+    return RunsToEmulate(source.select(inputs, text), y, options)
+
+
+def read_method(section: Section) -> Any:
+    """`kind` names the method; the other keys are its settings, and may hold methods in turn."""
+    method = getattr(bayes_emul, METHODS[section.choice("kind", METHODS, "stack")])
+    section.allow(["kind", *(field.name for field in dataclasses.fields(method))])
+
+    def setting(key: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return tuple(setting(key, item) for item in value)
+        is_method = isinstance(value, dict) and "kind" in value
+        return read_method(section.nested(key, value)) if is_method else value
+
+    settings = {key: setting(key, section.values[key]) for key in section if key != "kind"}
+    try:
+        return method(**settings)
+    except TypeError:
+        raise DataError(f"{section.place} has a value of the wrong type in {settings}.") from None
+
+
+def read_coordinate(section: Section) -> dict[str, list[float]] | None:
+    """Where each output lies: a list for each axis, or a file with a column for each."""
+    if "coordinate" not in section:
+        return None
+    if isinstance(section.get("coordinate", dict, str), str):
+        source = read_source(section, "coordinate")
+        return {str(axis): list(column) for axis, column in source.select(source.names).items()}
+    axes = section.section("coordinate")
+    return {axis: axes.items_of(axis, float) for axis in axes}
+
+
+def text_inputs(emulator: Emulator) -> list[str]:
+    """The inputs whose columns must be read as text."""
+    laws = zip(emulator.inputs.names, emulator.inputs.laws, strict=True)
+    return [name for name, law in laws if has_text_levels(law)]
+
+
+def load_emulator(path: Path) -> Emulator:
+    """A saved emulator."""
+    fit = load(path)
+    if not isinstance(fit, Emulator):
+        raise DataError(f"{path} holds a posterior. Give a saved emulator.")
+    return fit
+
+
+def load_function(reference: str, folder: Path = Path()) -> Callable[..., Any]:
+    """Run the Python file in `model.py:name`, and give its function of that name."""
+    file, _, name = reference.rpartition(":")
+    if not file.endswith(".py"):
+        raise DataError(f"The simulator is {reference!r}. Write it as 'model.py:function'.")
+    defined = runpy.run_path(str(folder / file))
+    functions = [key for key, value in defined.items() if callable(value)]
+    with errors_from(file):
+        return defined[find_name(name, functions, "function")]

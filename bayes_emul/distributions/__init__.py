@@ -1,6 +1,0 @@
-"""Probability laws of inputs and parameters, in one form whatever library stated them."""
-
-from bayes_emul.distributions.conversion import as_distribution
-from bayes_emul.distributions.laws import Categorical, Distribution, Finite, Named, Tabulated
-
-__all__ = ["Categorical", "Distribution", "Finite", "Named", "Tabulated", "as_distribution"]

@@ -1,0 +1,1 @@
+"""What a fit is: a posterior over functions of the standardised inputs."""

@@ -1,0 +1,71 @@
+"""Damped Newton descent to a mode of the hyperparameters' posterior."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bayes_emul._numerics.arrays import Floats
+from bayes_emul.emulators.methods.gaussian_process.likelihood import Fit, condition
+
+_SHORTEST_REACH = 0.01
+_LONGEST_REACH = 2.0
+
+
+def descend(fit: Fit, steps: int, tolerance: float, check_stop: Callable[[], None]) -> Fit:
+    """Step until the log posterior gains less than ``tolerance``, at most ``steps`` times."""
+    reach, slow = 1.0, 0
+    for _ in range(steps if len(fit.layout.positions) else 0):
+        check_stop()
+        better, reach = _improve(fit, reach, tolerance)
+        if better is None:
+            break
+        slow = slow + 1 if fit.cost - better.cost < tolerance else 0
+        fit = better
+        if slow == 2:
+            break
+    return fit
+
+
+def _improve(fit: Fit, reach: float, tolerance: float) -> tuple[Fit | None, float]:
+    """One step within a trust region of size ``reach``, and the region's next size."""
+    gradient, hessian = fit.curvature
+    lowest, highest, strides = fit.layout.limits
+    here = fit.vector[fit.layout.positions]
+    moving = ~(((here <= lowest) & (gradient > 0)) | ((here >= highest) & (gradient < 0)))
+    scales = strides * moving
+    curvatures, axes = np.linalg.eigh(hessian * np.outer(scales, scales) + np.diag(1.0 * ~moving))
+    while reach >= _SHORTEST_REACH:
+        scaled = _damped_step(gradient * scales, curvatures, axes, reach)
+        step = np.clip(here + scaled * scales, lowest, highest) - here
+        expected = -float(gradient @ step + step @ hessian @ step / 2)
+        if 0 <= expected < tolerance / 4:
+            break
+        trial = _moved(fit, step)
+        length = float(np.abs(scaled).max())
+        if trial is None or trial.cost >= fit.cost:
+            reach = length / 3
+            continue
+        gained = (fit.cost - trial.cost) / expected
+        if gained > 1.4:  # The curvature was overstated, so a longer step may do better still.
+            further = _moved(fit, np.clip(here + 2.5 * step, lowest, highest) - here)
+            trial = further if further is not None and further.cost < trial.cost else trial
+        if gained > 0.6:
+            reach = min(2 * reach, _LONGEST_REACH)
+        elif gained < 0.25:
+            reach = max(length / 2, _SHORTEST_REACH)
+        return trial, reach
+    return None, reach
+
+
+def _damped_step(gradient: Floats, curvatures: Floats, axes: Floats, reach: float) -> Floats:
+    """The least damped Newton step that moves no coordinate by more than ``reach``."""
+    along = axes.T @ gradient
+    dampings = np.linalg.norm(gradient) / reach * 0.6 ** np.arange(40.0)
+    steps = -axes @ (along[:, None] / (np.maximum(curvatures, 1e-6)[:, None] + dampings))
+    return steps[:, np.flatnonzero(np.abs(steps).max(axis=0) <= reach * (1 + 1e-9))[-1]]
+
+
+def _moved(fit: Fit, step: Floats) -> Fit | None:
+    vector = fit.vector.copy()
+    vector[fit.layout.positions] += step
+    return condition(fit.data, fit.layout, vector)

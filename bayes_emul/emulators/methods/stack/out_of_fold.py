@@ -1,0 +1,87 @@
+"""A stack's members' predictions of held-out runs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayes_emul._numerics.arrays import Bools, Floats, Ints
+from bayes_emul.data.errors import DataError
+from bayes_emul.emulators.methods.adaptive import AdaptiveChaos
+from bayes_emul.emulators.methods.gaussian_process import GaussianProcess
+from bayes_emul.emulators.methods.protocol import Method, Runs
+from bayes_emul.emulators.results.prediction import chunks
+from bayes_emul.mcmc.running.execution import Execution
+
+_EXACT = 1e-6
+_TRIAL_FOLDS, _LEAST_TRIAL_RUNS = 2, 40
+_HOPELESS = 3.0
+"""A member drops out when its mean and its median error are this many times another's."""
+
+
+def cross_validate(
+    methods: Sequence[Method], runs: Runs, fold_of: Ints, execution: Execution
+) -> tuple[list[int], Floats, Floats]:
+    """The members that stay in the race, with their `errors` and `sds` for `blending`."""
+    folds = [fold_of == fold for fold in np.unique(fold_of)]
+    results = np.empty((len(methods), 2, len(runs.y)))
+
+    def predict(m: int, stage: int, some: list[Bools]) -> None:
+        tasks = [(_brief(methods[m]), runs, left_out) for left_out in some]
+        label = f"Weighing {type(methods[m]).__name__}"
+        predicted = execution.child(m, stage).map(_predict_fold, tasks, label) if tasks else []
+        for left_out, result in zip(some, predicted, strict=True):
+            results[m][:, left_out] = result
+
+    # A polynomial can be exact on a grid and wrong between its levels.
+    trusted = not runs.inputs.gridded(len(runs.y)).any()
+    trial, finished = np.any(folds[:_TRIAL_FOLDS], axis=0), set()
+    for m in range(len(methods)):
+        predict(m, 0, folds[:_TRIAL_FOLDS])
+        if trusted and is_exact(results[m, 0, trial]):
+            predict(m, 1, folds[_TRIAL_FOLDS:])
+            finished.add(m)
+            if is_exact(results[m, 0]):
+                return [m], results[[m], 0], results[[m], 1]
+    racing = trusted and len(np.unique(runs.groups[trial])) >= _LEAST_TRIAL_RUNS
+    hopeful = _hopeful(np.abs(results[:, 0, trial])) if racing else list(range(len(methods)))
+    for m in (m for m in hopeful if m not in finished):
+        predict(m, 1, folds[_TRIAL_FOLDS:])
+    return hopeful, results[hopeful, 0], results[hopeful, 1]
+
+
+def is_exact(errors: Floats) -> bool:
+    """Whether held-out errors, in sds of the output, leave nothing to gain."""
+    return bool(np.abs(errors).mean() < _EXACT)
+
+
+def _hopeful(sizes: Floats) -> list[int]:
+    """The members that no other beats by far, from the sizes (members, rows) of their errors."""
+    typical = np.column_stack([sizes.mean(axis=1), np.median(sizes, axis=1)])
+    beaten = np.all(typical[:, None] > _HOPELESS * typical, axis=2).any(axis=1)
+    return np.flatnonzero(~beaten).tolist()
+
+
+def _brief(method: Method) -> Method:
+    """Cheaper settings for a fold, which starts afresh so that it learns nothing held out."""
+    if isinstance(method, AdaptiveChaos):
+        chains, draws, warmup = min(method.chains, 3), min(method.draws, 40), min(method.warmup, 70)
+        return replace(method, chains=chains, draws=draws, warmup=warmup, retry=False)
+    if isinstance(method, GaussianProcess):
+        return replace(method, bayesian=False)
+    return method
+
+
+def _predict_fold(task: tuple[Method, Runs, Bools], execution: Execution) -> Floats:
+    method, runs, left_out = task
+    surrogate = method.fit(runs.subset(~left_out), execution)
+    if surrogate.needs_test_runs:
+        raise DataError(f"{method} has no estimate of its own error. Leave it out of the Stack.")
+    z, y = runs.z[left_out], runs.y[left_out]
+    result = np.empty((2, len(y)))
+    for rows in chunks(len(y)):
+        law = surrogate.mixture(z[rows], noise=True)
+        lower, upper = law.quantiles([0.05, 0.95])
+        result[:, rows] = y[rows] - law.mean, (upper - lower) / (2 * ndtri(0.95))
+    return result

@@ -1,0 +1,1 @@
+"""Users' files and ours: tables, problem files and saved fits."""

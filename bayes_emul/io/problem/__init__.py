@@ -1,0 +1,1 @@
+"""Reading the keys, laws and tables of a problem file."""

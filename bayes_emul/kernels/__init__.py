@@ -1,0 +1,1 @@
+"""Covariance kernels, which emulators and discrepancies share."""

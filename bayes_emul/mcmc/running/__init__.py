@@ -1,0 +1,1 @@
+"""Running chains: the driver, seeds, executors, checkpoints and diagnostics."""

@@ -1,0 +1,1 @@
+"""The sampler for a fixed number of unknowns."""

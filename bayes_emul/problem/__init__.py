@@ -1,5 +1,0 @@
-"""Problem files: an emulation or a calibration stated in TOML."""
-
-from bayes_emul.problem.problem import Problem, read_problem
-
-__all__ = ["Problem", "read_problem"]

@@ -1,6 +1,0 @@
-"""What an emulator says of its outputs under the inputs' laws: moments, indices and effects."""
-
-from bayes_emul.sensitivity.effects import main_effects
-from bayes_emul.sensitivity.tables import moments, sobol
-
-__all__ = ["main_effects", "moments", "sobol"]

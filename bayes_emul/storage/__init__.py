@@ -1,5 +1,0 @@
-"""Saved fits: one versioned netCDF file, which holds data and never code."""
-
-from bayes_emul.storage.fits import load, save
-
-__all__ = ["load", "save"]
