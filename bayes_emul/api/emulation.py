@@ -11,6 +11,8 @@ import pandas as pd
 
 from bayes_emul._numerics.arrays import Floats
 from bayes_emul.api.emulator import Emulator
+from bayes_emul.api.method_settings import refuse_idle_settings
+from bayes_emul.data.checks import check_whole
 from bayes_emul.data.columns import has_names, suggest
 from bayes_emul.data.errors import ConvergenceWarning, DataError, ModelWarning, warn
 from bayes_emul.data.roles import read_coordinate
@@ -69,6 +71,7 @@ def emulate(
     """
     execution = Execution.create(seed, executor, workers, progress, checkpoint)
     method = checked_method(method)
+    refuse_idle_settings(method)
     table = read_runs(
         x,
         y,
@@ -78,6 +81,8 @@ def emulate(
         transform=transform,
         drop_failed=drop_failed,
     )
+    if components is not None:
+        check_whole("components", components, 1, min(table.y.shape))
     positions, axes = _read_coordinate(coordinate, len(table.names))
     known_units = _read_units(units, [*table.inputs.names, *table.names, *axes])
     fitted = fit_table(table, method, execution, transform, components, positions is not None)

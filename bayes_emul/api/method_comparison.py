@@ -2,13 +2,16 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayes_emul.analysis.validation import validate
+from bayes_emul.analysis.validation.checks import check_request
 from bayes_emul.api.emulation import emulate
+from bayes_emul.api.method_settings import refuse_idle_settings
 from bayes_emul.data.errors import DataError
 from bayes_emul.emulators.methods.adaptive import AdaptiveChaos
 from bayes_emul.emulators.methods.gaussian_process import GaussianProcess
@@ -16,6 +19,7 @@ from bayes_emul.emulators.methods.protocol import Method
 from bayes_emul.emulators.methods.stack.method import Stack
 from bayes_emul.emulators.results.fitting import checked_method
 from bayes_emul.emulators.results.summaries import describe_method
+from bayes_emul.mcmc.running.checkpoint import remembered_seed
 
 
 def compare_methods(
@@ -25,7 +29,7 @@ def compare_methods(
     *,
     x_test: Any = None,
     y_test: Any = None,
-    folds: int = 5,
+    folds: int | None = None,
     probability: float = 0.9,
     seed: int | None = None,
     **settings: Any,
@@ -36,12 +40,21 @@ def compare_methods(
     `settings` go to `emulate`. The result has a row per method (and output), the lowest CRPS
     first, with the scores of `validate` and the seconds that the fit took.
     """
+    if "method" in settings:
+        raise DataError("compare_methods takes a list, as methods=[...], and no method=.")
+    check_request(x_test, y_test, folds, probability)
+    named, checkpoint = _named(methods), settings.pop("checkpoint", None)
+    for method in named.values():
+        refuse_idle_settings(method)
+    if seed is None and checkpoint is not None:
+        seed = remembered_seed(Path(checkpoint))
     seed = int(np.random.default_rng().integers(2**31)) if seed is None else seed
     running = {key: settings[key] for key in ("progress", "executor", "workers") if key in settings}
     tables = {}
-    for name, method in _named(methods).items():
+    for number, (name, method) in enumerate(named.items(), start=1):
+        folder = None if checkpoint is None else Path(checkpoint, f"method{number}")
         start = time.perf_counter()
-        emulator = emulate(x, y, method=method, seed=seed, **settings)
+        emulator = emulate(x, y, method=method, seed=seed, checkpoint=folder, **settings)
         seconds = time.perf_counter() - start
         check = validate(emulator, x_test, y_test, folds=folds, probability=probability, **running)
         tables[name] = check.scores.assign(seconds=seconds)
@@ -58,4 +71,7 @@ def _named(methods: Sequence[Method] | Mapping[str, Method] | None) -> dict[str,
         raise DataError("methods takes a list, as in [AdaptiveChaos(), GaussianProcess()].")
     if isinstance(methods, Mapping):
         return {name: checked_method(method) for name, method in methods.items()}
-    return {describe_method(method): method for method in map(checked_method, methods)}
+    named = {describe_method(method): method for method in map(checked_method, methods)}
+    if len(named) < len(methods):
+        raise DataError("Two of the methods have one description. Name each, in a dict.")
+    return named

@@ -3,15 +3,29 @@
 import io
 import os
 import sys
-import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import typer
+from typer.core import TyperCommand
 
 from bayes_emul.cli import calibration, emulation
-from bayes_emul.cli.messages import describe_failure, say, show_warning
+from bayes_emul.cli.messages import describe_failure, say, speaking
 
 _INTERRUPTED = 130
+
+
+class _Command(TyperCommand):
+    """Refuses a second value for an option that takes one, where the last would silently win."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            may_repeat = option.multiple or getattr(option, "is_flag", False)
+            if given.count(option) > 1 and not may_repeat:
+                ctx.fail(f"{option.opts[0]} takes one value, and is given more than once.")
+        return super().parse_args(ctx, args)
+
 
 app = typer.Typer(
     help="Bayesian emulation and calibration of expensive simulators.",
@@ -30,7 +44,7 @@ for _command in (
     calibration.extend,
     calibration.report,
 ):
-    app.command()(_command)
+    app.command(cls=_Command)(_command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -56,8 +70,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # so that redirected tables read back anywhere
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = show_warning
+        with speaking():
             command = typer.main.get_command(app)
             status = command.main(arguments, prog_name="bayes-emul", standalone_mode=False)
     except (KeyboardInterrupt, typer.Abort):

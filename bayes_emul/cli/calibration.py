@@ -1,20 +1,19 @@
 """The commands that calibrate and report."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import bayes_emul as be
 from bayes_emul.cli import flags
 from bayes_emul.cli import options as o
-from bayes_emul.cli.messages import print_summary, say
+from bayes_emul.cli.messages import say
 from bayes_emul.cli.options import argument, option
-from bayes_emul.cli.running import claim, emit, execution, prepared
+from bayes_emul.cli.outputs import FIGURE_SUFFIXES, claimed_file
+from bayes_emul.cli.results import ResultFolder
+from bayes_emul.cli.running import enforce_checks, execution
 from bayes_emul.data.errors import DataError
+from bayes_emul.data.stages import stage
 
-if TYPE_CHECKING:
-    from bayes_emul.calibration import Posterior
-
-RESULTS = ("posterior.nc", "summary.csv", "report.html")
 DEMO_FIGURE = Path("bayes-emul-demo.png")
 
 
@@ -28,10 +27,10 @@ def demo(
 ) -> None:
     """Calibrate a built-in simulator whose true parameters are known."""
     figure = out or DEMO_FIGURE
-    claim(figure, force or out is None)
-    from bayes_emul.cli.demo import run_demo
+    with claimed_file(figure, FIGURE_SUFFIXES, (), force or out is None):
+        from bayes_emul.cli.demo import run_demo
 
-    run_demo(prepared(figure), 1 if seed is None else seed, progress, say)
+        run_demo(figure, 1 if seed is None else seed, progress, say)
 
 
 def calibrate(
@@ -74,41 +73,43 @@ def calibrate(
     draws: Annotated[int | None, option(metavar="N", help="Per chain.")] = None,
     seed: o.Seed = None,
     force: o.Force = False,
+    no_report: o.NoReport = False,
+    strict: o.Strict = False,
     checkpoint: o.Checkpoint = None,
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
     progress: o.Progress = None,
 ) -> None:
     """Calibrate a simulator against measurements, and write a report."""
-    _claim_results(out, force)
     if problem is None and not field:
         raise DataError("Give a problem file, or --runs, --field, --output and --parameters.")
-    errors = [flags.number_or_text(each) for each in flags.names(sd)]
     stated = flags.make_problem(
-        problem,
-        runs=list(runs or ()),
-        emulator=emulator,
-        simulator=simulator,
-        field=list(field or ()),
-        outputs=flags.names(outputs),
-        parameters=flags.ranges(parameters, "--parameters", default="input"),
-        fixed=flags.fixed_values(fixed),
-        ignore=flags.names(ignore),
-        group=group,
-        observations={"sd": errors} if errors else None,
-        discrepancy=discrepancy,
-        method=method,
-        transform=transform,
-        stochastic=stochastic,
-        drop_failed=drop_failed,
-        chains=chains,
-        draws=draws,
-        seed=seed,
+        problem, runs=runs, emulator=emulator, simulator=simulator, field=field
     )
-    with execution(scheduler, checkpoint=checkpoint, workers=workers, progress=progress) as how:
-        posterior = stated.calibrate(**how)
-        del how["checkpoint"]
-        _write_results(posterior, out, {"As a problem file": stated.as_text()}, how)
+    results = ResultFolder(out, not no_report, strict)
+    with results.claimed([problem, *stated.files()], force):
+        known = flags.columns_of(stated)
+        errors = [flags.number_or_text(each) for each in flags.names(sd, known)]
+        stated = flags.with_flags(
+            stated,
+            outputs=flags.names(outputs, known),
+            parameters=flags.ranges(parameters, "--parameters", known, default="input"),
+            fixed=flags.fixed_values(fixed, known),
+            ignore=flags.names(ignore, known),
+            group=group,
+            observations={"sd": errors} if errors else None,
+            discrepancy=discrepancy,
+            method=method,
+            transform=transform,
+            stochastic=stochastic,
+            drop_failed=drop_failed,
+            chains=chains,
+            draws=draws,
+            seed=seed,
+        )
+        with execution(scheduler, workers=workers, progress=progress) as how:
+            posterior = stated.calibrate(checkpoint=checkpoint, **how)
+            results.write(posterior, {"As a problem file": stated.as_text()}, how)
 
 
 def extend(
@@ -117,19 +118,24 @@ def extend(
     out: o.ResultsOut,
     simulator: o.Simulator = None,
     force: o.Force = False,
+    no_report: o.NoReport = False,
+    strict: o.Strict = False,
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
     progress: o.Progress = None,
 ) -> None:
     """Continue the chains of a saved posterior."""
-    _claim_results(out, force)
-    from bayes_emul.cli.fits import load_fit
+    from bayes_emul.cli import fits
 
-    posterior = load_fit(fit, simulator)
-    if isinstance(posterior, be.Emulator):
-        raise DataError(f"{fit} holds an emulator. Give a posterior.")
-    with execution(scheduler, workers=workers, progress=progress) as how:
-        _write_results(posterior.extend(draws, **how), out, {}, how)
+    results = ResultFolder(out, not no_report, strict)
+    with results.claimed([fit, fits.simulator_file(simulator)], force):
+        posterior = fits.load_fit(fit, simulator)
+        if isinstance(posterior, be.Emulator):
+            raise DataError(f"{fit} holds an emulator. Give a posterior.")
+        with execution(scheduler, workers=workers, progress=progress) as how:
+            with stage("Sampling the posterior"):
+                longer = posterior.extend(draws, **how)
+            results.write(longer, {}, how)
 
 
 def report(
@@ -139,34 +145,21 @@ def report(
     ] = None,
     simulator: o.Simulator = None,
     force: o.Force = False,
+    strict: o.Strict = False,
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
     progress: o.Progress = None,
 ) -> None:
     """Write one self-contained HTML page about a saved fit."""
-    page = out or fit.with_suffix(".html")
-    claim(page, force)
-    from bayes_emul.cli.fits import load_fit
+    from bayes_emul.cli import fits
     from bayes_emul.io.storage.netcdf import saved_by
+    from bayes_emul.report.writing import PAGE_SUFFIXES, write_page
 
-    loaded = load_fit(fit, simulator)
-    with execution(scheduler, workers=workers, progress=progress) as how:
-        be.write_report(loaded, prepared(page), appendix={"Saved by": saved_by(fit)}, **how)
+    page = out or fit.with_suffix(".html")
+    with claimed_file(page, PAGE_SUFFIXES, [fit, fits.simulator_file(simulator)], force):
+        loaded = fits.load_fit(fit, simulator)
+        with execution(scheduler, workers=workers, progress=progress) as how:
+            failed = write_page(loaded, page, {"Saved by": saved_by(fit)}, how)
     say(f"Wrote {page}")
-
-
-def _claim_results(folder: Path, force: bool) -> None:
-    for name in RESULTS:
-        claim(folder / name, force)
-
-
-def _write_results(
-    posterior: "Posterior", folder: Path, appendix: dict[str, str], how: dict[str, Any]
-) -> None:
-    """The fit comes first, so that it is safe whatever happens to the rest."""
-    saved, summary, page = (folder / name for name in RESULTS)
-    posterior.save(prepared(saved))
-    emit(posterior.summary().reset_index(), summary)
-    print_summary(posterior)
-    be.write_report(posterior, page, appendix=appendix, **how)
-    say(f"Wrote {saved}, {summary} and {page}")
+    if strict:
+        enforce_checks(loaded, how, failed)

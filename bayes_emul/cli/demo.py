@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import bayes_emul as be
+from bayes_emul.data.atomic import atomic_file
 from bayes_emul.plots.calibration import plot_parameters
 
 RANGES = {"height": (1.0, 40.0), "gravity": (8.0, 12.0), "drag": (0.01, 0.1)}
@@ -43,4 +44,5 @@ def run_demo(figure: Path, seed: int, progress: bool | None, say: Callable[[str]
     for axes, value in zip(drawing.axes, TRUTH.values(), strict=False):
         axes.axvline(value, color="black", linestyle="--", linewidth=1)
     drawing.suptitle("A falling ball; dashed lines mark the true values")
-    drawing.savefig(figure, dpi=130)
+    with atomic_file(figure) as file:
+        drawing.savefig(file, format=figure.suffix[1:].lower() or "png", dpi=130)

@@ -1,7 +1,7 @@
 """The commands that design runs, and fit and use emulators."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,8 +10,10 @@ from bayes_emul.cli import flags
 from bayes_emul.cli import options as o
 from bayes_emul.cli.messages import print_summary, say, show_warning
 from bayes_emul.cli.options import argument, option
-from bayes_emul.cli.running import claim, emit, execution, prepared
+from bayes_emul.cli.outputs import FIT_SUFFIXES, claimed_file, claimed_table, emit
+from bayes_emul.cli.running import enforce_checks, execution
 from bayes_emul.data.errors import DataError
+from bayes_emul.data.stages import stage
 
 
 def design(
@@ -27,11 +29,14 @@ def design(
     force: o.Force = False,
 ) -> None:
     """Choose the inputs at which to run the simulator."""
-    claim(out, force)
     stated = flags.make_problem(problem, inputs=flags.ranges(inputs, "--inputs"), seed=seed)
-    if not (laws := stated.laws()):
-        raise DataError("No input is named. Give --inputs a=0:1,b=2:3, or a problem file.")
-    emit(be.design(laws, runs, kind=kind, degree=degree, seed=stated.seed), out)
+    with claimed_table(out, [problem, *stated.files()], force):
+        if not (laws := stated.laws()):
+            raise DataError("No input is named. Give --inputs a=0:1,b=2:3, or a problem file.")
+        flags.mention_unused(stated, "design", ("inputs", "seed"))
+        with stage("Choosing the runs"):
+            table = be.design(laws, runs, kind=kind, degree=degree, seed=stated.seed)
+        emit(table, out)
 
 
 def emulate(
@@ -53,39 +58,51 @@ def emulate(
     experiment: o.Experiment = None,
     seed: o.Seed = None,
     force: o.Force = False,
+    strict: o.Strict = False,
     checkpoint: o.Checkpoint = None,
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
     progress: o.Progress = None,
 ) -> None:
     """Fit an emulator to a table of runs, and save it."""
-    claim(out, force)
+    from bayes_emul.api.problem.simulators import RUN_KEYS
+
     file = files[0] if flags.is_problem_file(files[0]) else None
-    problem = flags.make_problem(
-        file,
-        runs=files[1:] if file else list(files),
-        outputs=flags.names(outputs),
-        ignore=flags.names(ignore),
-        group=group,
-        inputs=flags.ranges(inputs, "--inputs"),
-        method=method,
-        transform=transform,
-        stochastic=stochastic,
-        drop_failed=drop_failed,
-        seed=seed,
-    )
-    with execution(scheduler, checkpoint=checkpoint, workers=workers, progress=progress) as how:
-        emulator = problem.emulate(experiment, **how)
-    emulator.save(prepared(out))
-    print_summary(emulator)
-    say(f"Wrote {out}")
+    problem = flags.make_problem(file, experiment, runs=files[1:] if file else list(files))
+    with claimed_file(out, FIT_SUFFIXES, [file, *problem.files()], force):
+        known = flags.columns_of(problem)
+        problem = flags.with_flags(
+            problem,
+            experiment,
+            outputs=flags.names(outputs, known),
+            ignore=flags.names(ignore, known),
+            group=group,
+            inputs=flags.ranges(inputs, "--inputs", known),
+            method=method,
+            transform=transform,
+            stochastic=stochastic,
+            drop_failed=drop_failed,
+            seed=seed,
+        )
+        flags.mention_unused(problem, "emulate", (*RUN_KEYS, "seed", "experiments"))
+        with execution(scheduler, workers=workers, progress=progress) as how:
+            emulator = problem.emulate(experiment, checkpoint=checkpoint, **how)
+            with stage(f"Saving the emulator in {out}"):
+                emulator.save(out)
+            print_summary(emulator)
+            say(f"Wrote {out}")
+            if strict:
+                enforce_checks(emulator, how)
 
 
 def predict(
     fit: o.SavedFit,
     table: Annotated[Path | None, argument("[NEW.csv]", "A row for each new input.")] = None,
     probability: o.Probability = 0.9,
-    noise: Annotated[bool, typer.Option(help="Include an emulator's nugget.")] = True,
+    noise: Annotated[
+        bool | None,
+        option("--noise/--no-noise", help="Include an emulator's nugget (the default)."),
+    ] = None,
     kind: Annotated[
         str | None,
         option(
@@ -99,19 +116,27 @@ def predict(
     out: o.TableOut = None,
     force: o.Force = False,
 ) -> None:
-    """Predict at new inputs: CSV of the inputs, mean, sd, lower and upper."""
-    claim(out, force)
+    """Predict at new inputs: a table of the inputs, mean, sd, lower and upper."""
     from bayes_emul.cli import fits
 
-    loaded = fits.load_fit(fit, simulator)
-    x = fits.new_inputs(table, loaded, experiment)
-    if isinstance(loaded, be.Emulator):
-        if kind not in (None, "simulator") or sd is not None:
-            raise DataError(f"--kind and --sd are for a posterior, and {fit} holds an emulator.")
-        prediction = loaded.predict(x, noise=noise)
-    else:
-        prediction = loaded.predict(x, kind=kind or "reality", experiment=experiment, sd=sd)
-    emit(fits.beside_inputs(x, prediction.to_frame(probability)), out)
+    with claimed_table(out, [fit, fits.table_file(table), fits.simulator_file(simulator)], force):
+        loaded = fits.load_fit(fit, simulator)
+        if isinstance(loaded, be.Emulator):
+            if kind not in (None, "simulator") or sd is not None or experiment is not None:
+                raise DataError(
+                    f"--kind, --sd and --experiment are for a posterior. {fit} holds an emulator."
+                )
+            settings: dict[str, Any] = {"noise": noise is not False}
+        elif noise is not None:
+            raise DataError(
+                f"--noise and --no-noise are for an emulator. {fit} holds a posterior: give --kind."
+            )
+        else:
+            settings = {"kind": kind or "reality", "experiment": experiment, "sd": sd}
+        x = fits.new_inputs(table, loaded, experiment)
+        with stage("Predicting"):
+            predicted = loaded.predict(x, **settings).to_frame(probability)
+        emit(fits.beside_inputs(x, predicted), out)
 
 
 def validate(
@@ -119,35 +144,37 @@ def validate(
     files: Annotated[
         list[Path] | None, argument("[TEST.csv]...", "Test runs; without them, cross-validation.")
     ] = None,
-    folds: Annotated[int, typer.Option(metavar="N", help="For cross-validation.")] = 5,
+    folds: Annotated[int | None, option(metavar="N", help="For cross-validation; 5.")] = None,
     probability: o.Probability = 0.9,
     experiment: o.Experiment = None,
     seed: o.Seed = None,
     out: o.TableOut = None,
     force: o.Force = False,
+    strict: o.Strict = False,
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
     progress: o.Progress = None,
 ) -> None:
-    """Score an emulator on runs that it has not seen: CSV with a row per output."""
-    claim(out, force)
+    """Score an emulator on runs that it has not seen: a table with a row per output."""
     from bayes_emul.cli import fits
 
-    emulator = fits.emulator_in(fit, experiment)
-    test = fits.test_runs(files, emulator) if files else ()
-    with execution(scheduler, workers=workers, progress=progress) as how:
-        result = be.validate(
-            emulator,
-            *test,
-            folds=folds,
-            probability=probability,
-            seed=emulator.seed if seed is None else seed,
-            **how,
-        )
-    say(result.title)
-    for note in result.warnings:
-        show_warning(note)
-    emit(result.scores.reset_index(), out)
+    with claimed_table(out, [fit, *map(fits.table_file, files or ())], force):
+        emulator = fits.emulator_in(fit, experiment)
+        test = fits.test_runs(files, emulator) if files else ()
+        with (
+            execution(scheduler, workers=workers, progress=progress) as how,
+            stage("Validating the emulator"),
+        ):
+            result = be.validate(
+                emulator, *test, folds=folds, probability=probability, seed=seed, **how
+            )
+            scores = result.scores
+        say(result.title)
+        for note in result.warnings:
+            show_warning(note)
+        emit(scores.reset_index(), out)
+    if strict:
+        enforce_checks(emulator, how, result.warnings)
 
 
 def sobol(
@@ -159,12 +186,17 @@ def sobol(
     out: o.TableOut = None,
     force: o.Force = False,
 ) -> None:
-    """Say which inputs matter: CSV of Sobol indices with their intervals."""
-    claim(out, force)
+    """Say which inputs matter: a table of Sobol indices with their intervals."""
     from bayes_emul.cli import fits
+    from bayes_emul.io.tables.names import expand_names, find_name
 
-    emulator = fits.emulator_in(fit, experiment)
-    table = emulator.sobol(probability, pairs=pairs, outputs=flags.names(outputs) or None)
-    for note in table.attrs["notes"]:
-        say(note)
-    emit(table.reset_index(), out)
+    with claimed_table(out, [fit], force):
+        emulator = fits.emulator_in(fit, experiment)
+        known = emulator.outputs.names
+        wanted = expand_names(flags.names(outputs, lambda: known), known)
+        chosen = [find_name(name, known, "output") for name in wanted]
+        with stage("Computing the Sobol indices"):
+            table = emulator.sobol(probability, pairs=pairs, outputs=chosen or None)
+        for note in table.attrs["notes"]:
+            say(note)
+        emit(table.reset_index(), out)

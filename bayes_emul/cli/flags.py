@@ -1,14 +1,22 @@
 """Flags as the keys of a problem file, so that both take one path."""
 
+import warnings
+from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bayes_emul.cli.messages import say
 from bayes_emul.data.errors import DataError
+from bayes_emul.data.stages import stage
 
 if TYPE_CHECKING:
     from bayes_emul.api.problem import Problem
 
 _PATH_KEYS = ("runs", "field", "emulator", "simulator")
+
+KnownNames = Callable[[], Sequence[str]]
+"""Gives the names of the columns. It is called only where a flag could be read in two ways."""
 
 
 def is_problem_file(path: Path) -> bool:
@@ -16,61 +24,129 @@ def is_problem_file(path: Path) -> bool:
     return path.suffix.lower() == ".toml"
 
 
-def make_problem(file: Path | None, **flags: Any) -> "Problem":
+def make_problem(file: Path | None, experiment: str | None = None, **flags: Any) -> "Problem":
     """The problem in `file`, if any, with the flags that were given laid over it."""
     from bayes_emul.api.problem import Problem, read_problem
     from bayes_emul.io.problem.section import Section
 
+    for key in _PATH_KEYS:
+        if paths := flags.get(key):
+            listed = paths if isinstance(paths, list) else [paths]
+            texts = [str(Path(path).absolute() if file else path) for path in listed]
+            flags[key] = texts if len(texts) > 1 else texts[0]
+    problem = read_problem(file) if file else Problem(Section({}, Path()))
+    return with_flags(problem, experiment, **flags)
+
+
+def with_flags(problem: "Problem", experiment: str | None = None, **flags: Any) -> "Problem":
+    """Lay the flags that were given over the top-level keys. Some experiment must use each."""
     given = {key: value for key, value in flags.items() if _is_given(value)}
-    for key in given.keys() & _PATH_KEYS:
-        paths = given[key] if isinstance(given[key], list) else [given[key]]
-        texts = [str(Path(path).absolute() if file else path) for path in paths]
-        given[key] = texts if len(texts) > 1 else texts[0]
-    return (read_problem(file) if file else Problem(Section({}, Path()))).overridden(given)
+    experiments = problem.section.section("experiments")
+    running = [name for name in experiments if experiment in (None, name)]
+    for key, own in problem.stated_by_experiments(given).items():
+        keeping = [name for name in own if name in running]
+        if keeping and keeping == running:
+            raise DataError(
+                f"The flag for {key} would have no effect, since each experiment that is run "
+                "states its own. Change it in the problem file."
+            )
+        if keeping:
+            say(f"The flag for {key} does not apply to {', '.join(keeping)}: see the problem file.")
+    return problem.overridden(given)
 
 
 def _is_given(value: Any) -> bool:
     return value is not False and value not in (None, [], {})
 
 
-def names(flags: list[str] | None) -> list[str]:
-    """The names in a repeated, comma-separated flag. Commas inside brackets belong to a name."""
+def mention_unused(problem: "Problem", command: str, used: Sequence[str]) -> None:
+    """One problem file serves several commands, so each says which keys it leaves to others."""
+    if unused := [key for key in problem.section if key not in used]:
+        say(f"{command} does not use these keys of the problem file: {', '.join(unused)}.")
+
+
+def columns_of(problem: "Problem") -> KnownNames:
+    """The names in the problem's files."""
+
+    @cache
+    def known() -> Sequence[str]:
+        # The tables are read again when the problem is run, and any warning is given then.
+        with stage("Reading the names of the columns"), warnings.catch_warnings(action="ignore"):
+            return problem.column_names()
+
+    return known
+
+
+def names(flags: list[str] | None, known: KnownNames = tuple) -> list[str]:
+    """The items of a repeated flag. Commas separate them, except in a known name or in brackets."""
     found: list[str] = []
     for flag in flags or ():
-        name = ""
-        for piece in flag.split(","):
-            name += piece
-            if sum(map(name.count, "([")) > sum(map(name.count, ")]")):
-                name += ","
-            elif name.strip():
-                found.append(name.strip())
-                name = ""
-        found += [name[:-1].strip()] if name.strip() else []
-    return found
+        pieces = flag.split(",")
+        while pieces:
+            count = _pieces_in_first_name(pieces, known)
+            found.append(",".join(pieces[:count]).strip())
+            del pieces[:count]
+    return list(filter(None, found))
 
 
-def ranges(flags: list[str] | None, flag: str, default: str | None = None) -> dict[str, Any]:
+def _pieces_in_first_name(pieces: list[str], known: KnownNames) -> int:
+    if len(pieces) == 1:
+        return 1
+    most = 1 + max((name.count(",") for name in known()), default=0)
+    for count in range(min(most, len(pieces)), 0, -1):
+        item = ",".join(pieces[:count])
+        if _is_known(item, known) or _is_known(item.rpartition("=")[0], known):
+            return count
+    depth = 0
+    for count, piece in enumerate(pieces, start=1):
+        depth += sum(map(piece.count, "([")) - sum(map(piece.count, ")]"))
+        if depth <= 0:
+            return count
+    return len(pieces)
+
+
+def _is_known(name: str, known: KnownNames) -> bool:
+    from bayes_emul.io.tables.names import folded
+
+    return folded(name) in map(folded, known())
+
+
+def ranges(
+    flags: list[str] | None, flag: str, known: KnownNames = tuple, default: str | None = None
+) -> dict[str, Any]:
     """Uniform laws from `name=low:high`. A bare name gets `default`, if there is one."""
-    laws: dict[str, Any] = {}
-    for item in names(flags):
-        name, equals, bounds = item.partition("=")
+    laws: list[tuple[str, Any]] = []
+    for item in names(flags, known):
+        name, equals, bounds = item.rpartition("=")
         ends = [number_or_text(end) for end in bounds.split(":")]
-        if default and not equals:
-            laws[name] = default
-        elif len(ends) == 2 and all(isinstance(end, float) for end in ends):
-            laws[name.strip()] = {"uniform": ends}
+        if name and len(ends) == 2 and all(isinstance(end, float) for end in ends):
+            laws.append((name.strip(), {"uniform": ends}))
+        elif default and (not equals or _is_known(item, known)):
+            laws.append((item, default))
         else:
             raise DataError(f"{flag} has {item!r}. Write a range as name=low:high.")
-    return laws
+    return _each_once(laws, flag)
 
 
-def fixed_values(flags: list[str] | None) -> dict[str, float | str]:
+def fixed_values(flags: list[str] | None, known: KnownNames = tuple) -> dict[str, float | str]:
     """From `name=value`."""
-    pairs = [item.partition("=") for item in names(flags)]
-    for name, _, value in pairs:
-        if not value:
-            raise DataError(f"--fixed has {name!r}. Write {name}=value.")
-    return {name.strip(): number_or_text(value) for name, _, value in pairs}
+    values = []
+    for item in names(flags, known):
+        name, _, value = item.rpartition("=")
+        if "=" in name and not _is_known(name, known):
+            name, _, value = item.partition("=")
+        if not (name and value):
+            raise DataError(f"--fixed has {item!r}. Write name=value.")
+        values.append((name.strip(), number_or_text(value)))
+    return _each_once(values, "--fixed")
+
+
+def _each_once(pairs: Sequence[tuple[str, Any]], flag: str) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, value in pairs:
+        if found.setdefault(name, value) != value:
+            raise DataError(f"{flag} names {name!r} twice. Keep one.")
+    return found
 
 
 def number_or_text(text: str) -> float | str:

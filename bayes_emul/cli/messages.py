@@ -1,9 +1,14 @@
 """Progress, warnings and errors, each one line on stderr."""
 
+import logging
 import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from bayes_emul.data.errors import DataError
+from bayes_emul.data.stages import LOGGER
 
 # The library's remedies name Python arguments; here the same remedy is a flag.
 _FLAGS = {
@@ -24,6 +29,30 @@ def say(message: str) -> None:
 def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     """Stands in for `warnings.showwarning`, leaving out the source line."""
     say(f"warning: {_one_line(str(message))}")
+
+
+class _StageHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        tqdm.write(f"{record.getMessage()}...", file=sys.stderr)  # above any progress bar
+
+
+@contextmanager
+def speaking() -> Iterator[None]:
+    """Show warnings, and the stages that take long, on stderr."""
+    handler, level, propagate = _StageHandler(), LOGGER.level, LOGGER.propagate
+    LOGGER.addHandler(handler)
+    LOGGER.setLevel(logging.INFO)
+    LOGGER.propagate = False
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = show_warning
+            yield
+    finally:
+        LOGGER.removeHandler(handler)
+        LOGGER.setLevel(level)
+        LOGGER.propagate = propagate
 
 
 def print_summary(fit: Any) -> None:

@@ -49,13 +49,16 @@ Simulator = Annotated[
 Probability = Annotated[float, typer.Option(metavar="P", help="The intervals' probability.")]
 
 TableOut = Annotated[
-    Path | None, option("--out", "-o", metavar="FILE.csv", help="Write here instead of stdout.")
+    Path | None,
+    option("--out", "-o", metavar="FILE", help="Not stdout, but a .csv, .tsv, .xlsx or .parquet."),
 ]
 ResultsOut = Annotated[
     Path,
     option("--out", "-o", metavar="FOLDER", help="For posterior.nc, summary.csv and report.html."),
 ]
 Force = Annotated[bool, option("--force", help="Overwrite existing results.")]
+NoReport = Annotated[bool, option("--no-report", help="Leave out report.html.")]
+Strict = Annotated[bool, option("--strict", help="Exit with status 3 if the fit fails a check.")]
 
 Seed = Annotated[int | None, option(metavar="N", help="Makes the results repeatable.")]
 Workers = Annotated[int | None, option(metavar="N", help="Threads; by default one per core.")]

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from bayes_emul import plots
+from bayes_emul.analysis.validation import Validation
 from bayes_emul.api.emulator import Emulator
-from bayes_emul.data.errors import DataError
-from bayes_emul.report.held_out import held_out_validation
+from bayes_emul.data.stages import stage
+from bayes_emul.report.checks import check_emulator
 from bayes_emul.report.page import Grid, Page, Picture, Text
 
 VALIDATION, SENSITIVITY = "Emulator validation", "Sensitivity"
@@ -22,14 +23,10 @@ def add_emulator(page: Page, emulator: Emulator, name: str, execution: dict[str,
         if len(outputs) < emulator.outputs.size:
             count = f"{len(outputs)} of the {emulator.outputs.size:,} outputs"
             page.add(section, Text(f"Figures are drawn for {count}."))
-    notes = [
-        *emulator.warnings,
-        *_add_validation(page, emulator, outputs, execution),
-    ]
-    _add_sensitivity(page, emulator, outputs)
-    told = "\n".join(page.warnings)
-    label = f"Emulator of {name}" if name else "Emulator"
-    page.warnings += [f"{label}: {note}" for note in notes if note not in told]
+    validation = check_emulator(emulator, name, page.warnings, execution)
+    _add_validation(page, validation, outputs)
+    with stage(f"Computing the sensitivities of {name}" if name else "Computing the sensitivities"):
+        _add_sensitivity(page, emulator, outputs)
 
 
 def _shown_outputs(emulator: Emulator) -> list[str]:
@@ -39,14 +36,10 @@ def _shown_outputs(emulator: Emulator) -> list[str]:
     return [emulator.outputs.names[piece[len(piece) // 2]] for piece in pieces]
 
 
-def _add_validation(
-    page: Page, emulator: Emulator, outputs: list[str], execution: dict[str, Any]
-) -> tuple[str, ...]:
-    try:
-        validation = held_out_validation(emulator, **execution)
-    except DataError as error:
-        page.add(VALIDATION, Text(str(error)))
-        return (f"It could not be validated. {error}",)
+def _add_validation(page: Page, validation: Validation | str, outputs: list[str]) -> None:
+    if isinstance(validation, str):
+        page.add(VALIDATION, Text(validation))
+        return
     page.add(VALIDATION, Text(f"{validation.title}."), Grid.of(validation.scores))
     for output in outputs:
         figure = plots.plot_predictions(validation, output)
@@ -54,7 +47,6 @@ def _add_validation(
     if len(outputs) == 1:
         caption = "How often intervals of each probability hold the held-out run."
         page.add(VALIDATION, Picture.of(plots.plot_coverage(validation, outputs[0]), caption))
-    return validation.warnings
 
 
 def _add_sensitivity(page: Page, emulator: Emulator, outputs: list[str]) -> None:

@@ -5,12 +5,15 @@ import os
 import warnings
 from collections.abc import Mapping
 from concurrent.futures import Executor
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from bayes_emul.api.emulator import Emulator
 from bayes_emul.data.atomic import atomic_file
 from bayes_emul.data.errors import BayesEmulWarning, DataError
+from bayes_emul.data.stages import stage
 from bayes_emul.io.storage.versions import software
+from bayes_emul.report.checks import emulators_of
 from bayes_emul.report.emulator_sections import add_emulator, describe_emulator
 from bayes_emul.report.page import Grid, Page, Text
 
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
     from bayes_emul.calibration import Posterior
 
 SETTINGS = "Settings and versions"
+PAGE_SUFFIXES = (".html", ".htm")
 
 
 def write_report(
@@ -34,16 +38,29 @@ def write_report(
     `appendix` has further text to quote among the settings, by heading. The other arguments say
     how to run the cross-validation of any emulator whose fit did not make one.
     """
+    if (suffix := Path(path).suffix) and suffix.lower() not in PAGE_SUFFIXES:
+        raise DataError(f"A report is HTML, and cannot be written as {suffix}. Name it .html.")
     execution = {"progress": progress, "executor": executor, "workers": workers}
+    write_page(fit, path, appendix or {}, execution)
+
+
+def write_page(
+    fit: "Emulator | Posterior",
+    path: str | os.PathLike[str],
+    appendix: Mapping[str, str],
+    execution: dict[str, Any],
+) -> list[str]:
+    """Write the report, and give the warnings with which it starts."""
     make_page = _emulator_page if isinstance(fit, Emulator) else _posterior_page
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), stage(f"Writing the report {path}"):
         warnings.simplefilter("ignore", BayesEmulWarning)  # the page itself states them
         page = make_page(cast(Any, fit), execution)
-    written = {"Software": f"This page was written on {datetime.date.today()} by {software()}"}
-    for heading, text in {**(appendix or {}), **written}.items():
+    written = f"This page was written on {datetime.date.today()} by {software()}"
+    for heading, text in (*appendix.items(), ("Software", written)):
         page.add(SETTINGS, Text(heading, "heading"), Text(text, "code"))
     with atomic_file(path) as file:
         file.write(page.html().encode())
+    return page.warnings
 
 
 def _emulator_page(emulator: Emulator, execution: dict[str, Any]) -> Page:
@@ -66,8 +83,7 @@ def _posterior_page(posterior: "Posterior", execution: dict[str, Any]) -> Page:
             f"A report is of an emulator or a posterior, not a {type(posterior).__name__}."
         )
     page = posterior_sections.start_page(posterior)
-    experiments = posterior.calibration.experiments.items()
-    emulators = {name: e.simulator for name, e in experiments if isinstance(e.simulator, Emulator)}
+    emulators = emulators_of(posterior)
     for name, emulator in emulators.items():
         add_emulator(page, emulator, name, execution)
     posterior_sections.add_convergence(page, posterior)

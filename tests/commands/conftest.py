@@ -1,3 +1,4 @@
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -5,6 +6,7 @@ import pandas as pd
 import pytest
 
 from bayes_emul.cli import main
+from bayes_emul.data import stages
 
 
 class Outcome(NamedTuple):
@@ -14,8 +16,9 @@ class Outcome(NamedTuple):
 
 
 @pytest.fixture
-def command(capsys):
+def command(capsys, monkeypatch):
     """Runs `bayes-emul` with the words of a line."""
+    monkeypatch.setattr(stages, "QUIET_SECONDS", 3600)  # so that no message depends on the clock
 
     def run(line):
         return Outcome(main(line.split()), *capsys.readouterr())
@@ -27,6 +30,7 @@ def command(capsys):
 def tables(tmp_path, monkeypatch):
     """A working folder with runs of y = a x + b, and measurements of it at a = 2, b = 1."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))  # a simulator's folder joins it
     rng = np.random.default_rng(0)
     runs = pd.DataFrame(rng.uniform(0, 3, (30, 3)), columns=["x", "a", "b"])
     runs["y"] = runs["a"] * runs["x"] + runs["b"]

@@ -1,6 +1,7 @@
 """`validate`: making the held-out predictions."""
 
 from concurrent.futures import Executor
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,13 +13,14 @@ from bayes_emul.analysis.validation.result import Validation
 from bayes_emul.data.checks import check_whole
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.folds import assign_folds, find_groups
-from bayes_emul.data.run_table import FEWEST_RUNS, RunTable, check_transform, read_test_runs
+from bayes_emul.data.run_table import FEWEST_RUNS, RunTable, check_transform
 from bayes_emul.emulators.methods.protocol import Method
 from bayes_emul.emulators.results.fitted import FittedEmulator
 from bayes_emul.emulators.results.fitting import fit_table
 from bayes_emul.emulators.results.prediction import interval_levels
 from bayes_emul.mcmc.running.execution import Execution
 
+_FOLDS = 5
 _STREAM = 7_919  # keeps the folds' random numbers apart from those of the fit
 
 
@@ -27,7 +29,7 @@ def validate(
     x: Any = None,
     y: Any = None,
     *,
-    folds: int = 5,
+    folds: int | None = None,
     probability: float = 0.9,
     seed: int | None = None,
     progress: bool | None = None,
@@ -36,30 +38,40 @@ def validate(
 ) -> Validation:
     """Compare an emulator with test runs `x` and `y`, or without them by cross-validation.
 
-    Cross-validation refits the method `folds` times, keeping each of the emulator's groups of
-    rows in one fold. With as many folds as groups, it leaves one out at a time. `probability` is
-    that of the intervals, and `seed` defaults to the emulator's.
+    Cross-validation refits the method `folds` times, 5 by default, keeping each of the emulator's
+    groups of rows in one fold. With as many folds as groups, it leaves one out at a time.
+    `probability` is that of the intervals, and `seed` defaults to the emulator's.
     """
     if not isinstance(emulator, FittedEmulator):
         raise DataError("validate() takes a fitted emulator first. Make one with emulate().")
-    if (x is None) != (y is None):
-        raise DataError("Give the test runs' inputs and outputs, or neither to cross-validate.")
-    interval_levels(probability)
+    check_request(x, y, folds, probability)
     seed = emulator.seed if seed is None else seed
     execution = Execution.create(seed, executor, workers, progress).child(_STREAM)
     if x is None:
-        return _cross_validate(emulator, folds, probability, execution)
-    coded, values = read_test_runs(emulator.table, x, y)
+        return replace(
+            _cross_validate(emulator, folds or _FOLDS, probability, execution), seed=seed
+        )
+    coded, values = emulator.read_test_runs(x, y)
     rows = np.arange(len(values))
     check_transform(emulator.outputs.transform, values, emulator.outputs.names, pd.Index(rows))
     groups = find_groups(coded, emulator.inputs.categorical)
-    return Validation(emulator, coded, values, groups, (emulator,), (rows,), probability)
+    return Validation(emulator, coded, values, groups, (emulator,), (rows,), probability, seed)
+
+
+def check_request(x: Any, y: Any, folds: int | None, probability: float) -> None:
+    """Refuse arguments of `validate` that are wrong whatever the emulator."""
+    if (x is None) != (y is None):
+        raise DataError("Give the test runs' inputs and outputs, or neither to cross-validate.")
+    if folds is not None:
+        check_whole("folds", folds, 2)
+        if x is not None:
+            raise DataError("folds is for cross-validation. Leave out either it or the test runs.")
+    interval_levels(probability)
 
 
 def _cross_validate(
     emulator: FittedEmulator, folds: int, probability: float, execution: Execution
 ) -> Validation:
-    check_whole("folds", folds, 2)
     if emulator.needs_test_runs:
         raise DataError("This method needs every run, so none can be left out. Give test runs.")
     fold_of = assign_folds(emulator.groups, folds, execution.rng())

@@ -37,6 +37,8 @@ class Validation:
     fits: tuple[FittedEmulator, ...]
     rows: tuple[Ints, ...]
     probability: float
+    seed: int | None = None
+    """For the bootstrap and the joint draws; by default the emulator's."""
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -176,7 +178,7 @@ class Validation:
         return float(values[0]) if len(values) == 1 else read_only(values)
 
     def _rng(self) -> np.random.Generator:
-        return np.random.default_rng(self.emulator.seed)
+        return np.random.default_rng(self.emulator.seed if self.seed is None else self.seed)
 
     def _joint_errors(self, output: str | int) -> JointErrors:
         column = self.emulator.outputs.index(output)

@@ -14,29 +14,35 @@ from bayes_emul.api.problem.field import (
 from bayes_emul.api.problem.simulators import (
     RunsToEmulate,
     load_emulator,
-    load_function,
     read_runs,
     text_inputs,
 )
 from bayes_emul.calibration import Experiment, Observations
 from bayes_emul.calibration.statement.experiment import FunctionSimulator
 from bayes_emul.data.errors import DataError
+from bayes_emul.data.unused import warn_of_unused
+from bayes_emul.io.problem.functions import load_function
 from bayes_emul.io.problem.section import Section
 from bayes_emul.io.problem.sources import Source, read_source
-from bayes_emul.io.tables.names import listed
+from bayes_emul.io.tables.names import expand_names, find_name, listed
+from bayes_emul.io.tables.table import errors_from
 
 Simulator = RunsToEmulate | Emulator | Callable[..., Any]
 
 
 @dataclass(frozen=True, eq=False)
 class ExperimentPlan:
-    """An experiment whose emulator may still have to be fitted. `inputs` is None for a function."""
+    """An experiment whose emulator may still have to be fitted. `inputs` is None for a function.
+
+    `idle_ignores` are the entries of `ignore` that match no column of its tables.
+    """
 
     simulator: Simulator
     inputs: list[str] | None
     observations: Observations
     discrepancy: Any
     fixed: dict[str, Any]
+    idle_ignores: list[str]
 
     def build(self, **execution: Any) -> Experiment:
         """Fit the emulator, if there are runs."""
@@ -58,23 +64,41 @@ def plan_experiment(section: Section, parameters: Mapping[str, Any]) -> Experime
     simulator = _read_simulator(section, unrecorded | dict.fromkeys(with_errors))
     field = read_source(section, "field")
     inputs, outputs, text = _describe(simulator)
-    outputs = field.expand(
-        measured.items_of("outputs", str) or outputs or section.items_of("outputs", str)
-    )
-    if not outputs:
-        raise DataError(f"Say which columns of {field.label} are outputs, with --output.")
+    outputs = _measured_outputs(section, field, simulator, outputs)
+    ignore = section.items_of("ignore", str)
+    ignored = field.spellings(field.expand(ignore))
+    taken = {*field.spellings([*outputs, *error_columns(measured)]), *ignored}
     if callable(simulator) and not (signature := FunctionSimulator.wrap(simulator)).takes_any:
-        design = list(field.spellings(signature.arguments).values())
+        arguments = field.spellings([*signature.arguments, *outputs])
+        design = [n for own, n in arguments.items() if n not in outputs and own not in ignored]
+        design.sort(key=signature.arguments.index)
     elif inputs is None:
-        others = [*outputs, *error_columns(measured), *section.items_of("ignore", str)]
-        taken = field.spellings(others)
         design = [name for name in field.names if name not in taken]
     else:
-        design = _design_variables(inputs, field, unrecorded)
+        recorded = [name for own, name in field.spellings(inputs).items() if own not in ignored]
+        design = _design_variables(inputs, recorded, field, unrecorded)
     for name in set(with_errors) - set(design):
         raise DataError(f"{measured.where('x_sd')} names {name!r}, which is no design variable.")
     observations = read_observations(measured, field, design, outputs, text)
-    return ExperimentPlan(simulator, inputs, observations, read_discrepancy(section), fixed)
+    remedy = "Only the simulator's inputs are design variables. Name other columns in --ignore."
+    warn_of_unused(field.names, {*taken, *field.spellings(design)}, field.label, remedy)
+    idle = [name for name in ignore if not field.spellings(field.expand([name]))]
+    idle = [] if isinstance(simulator, RunsToEmulate) else idle
+    return ExperimentPlan(simulator, inputs, observations, read_discrepancy(section), fixed, idle)
+
+
+def _measured_outputs(
+    section: Section, field: Source, simulator: Simulator, simulated: list[str]
+) -> list[str]:
+    """The field's own names if it has any, or else the chosen outputs of the simulator."""
+    own = section.section("observations").items_of("outputs", str)
+    chosen = section.items_of("outputs", str)
+    if isinstance(simulator, Emulator) and chosen:
+        with errors_from("The emulator"):
+            simulated = [find_name(n, simulated, "output") for n in expand_names(chosen, simulated)]
+    if not (outputs := field.expand(own or simulated or chosen)):
+        raise DataError(f"Say which columns of {field.label} are outputs, with --output.")
+    return outputs
 
 
 def _read_simulator(section: Section, named: Mapping[str, Any]) -> Simulator:
@@ -103,8 +127,9 @@ def _describe(simulator: Simulator) -> tuple[list[str] | None, list[str], list[s
     return None, [], []
 
 
-def _design_variables(inputs: list[str], field: Source, unrecorded: Mapping[str, Any]) -> list[str]:
-    recorded = set(field.spellings(inputs).values())
+def _design_variables(
+    inputs: list[str], recorded: list[str], field: Source, unrecorded: Mapping[str, Any]
+) -> list[str]:
     if stray := [name for name in inputs if name not in recorded and name not in unrecorded]:
         unused = [name for name in unrecorded if name not in inputs]
         raise DataError(

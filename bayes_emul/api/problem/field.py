@@ -40,8 +40,12 @@ def read_observations(
 ) -> Observations:
     """The measurements of `outputs`, at the `design` columns of which `text` hold labels."""
     x, y = field.select(design, text), field.select(outputs)
-    errors, group = section.section("x_sd"), section.items_of("group", str)[:1]
+    errors, group = section.section("x_sd"), section.at_most_one("group")
     learned = section.get("noise_sd", bool, dict, list)
+    if learned is False and "sd" not in section and "cov" not in section:
+        raise DataError(
+            f"{section.where('noise_sd')} is false, but no error is stated. Give sd or cov."
+        )
     return Observations(
         x if design else None,
         y,

@@ -10,12 +10,15 @@ from typing import TYPE_CHECKING, Any
 import tomli_w
 
 from bayes_emul.api.emulator import Emulator
-from bayes_emul.api.problem.simulators import RUN_KEYS, read_runs
+from bayes_emul.api.problem.simulators import RUN_KEYS, load_emulator, read_runs
 from bayes_emul.data.columns import suggest
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.laws import Distribution
+from bayes_emul.data.stages import stage
+from bayes_emul.io.problem.functions import function_file
 from bayes_emul.io.problem.laws import read_law, read_laws, read_number_or_law
 from bayes_emul.io.problem.section import Section
+from bayes_emul.io.problem.sources import read_source, source_files
 from bayes_emul.mcmc.running.driver import check_lengths
 from bayes_emul.mcmc.running.execution import Execution
 
@@ -28,13 +31,15 @@ EXPERIMENT_KEYS = (
 )
 _SHARED_KEYS = ("parameters", "constraints", "coupling", "experiments", "seed", "chains", "draws")
 _MERGED_KEYS = ("inputs", "units", "observations", "fixed")
+_EXECUTION_KEYS = ("seed", "progress", "executor", "workers", "checkpoint")
 
 
 @dataclass(frozen=True)
 class Problem:
     """The settings of an emulation or a calibration. Its tables are read when it is run.
 
-    Each method takes `progress`, `executor`, `workers` and `checkpoint`, as `emulate` does.
+    The methods that run it take `seed`, `progress`, `executor`, `workers` and `checkpoint`, as
+    `emulate` does.
     """
 
     section: Section
@@ -55,6 +60,47 @@ class Problem:
         """The settings as a problem file, with those from flags included."""
         return tomli_w.dumps(dict(self.section.values))
 
+    def stated_by_experiments(self, settings: Mapping[str, Any]) -> dict[str, list[str]]:
+        """For each of these top-level settings, the experiments that state their own instead."""
+        own: dict[str, list[str]] = {}
+        for name, section in self._own_sections().items():
+            for key in filter(section.__contains__, settings):
+                shadowed = [key]
+                if key in _MERGED_KEYS:
+                    shadowed = [f"{key}.{k}" for k in settings[key] if k in section.section(key)]
+                for each in shadowed:
+                    own.setdefault(each, []).append(name)
+        return own
+
+    def files(self) -> list[Path]:
+        """Every file that the problem names."""
+        files = []
+        for section in (self.section, *self._own_sections().values()):
+            measured = section.section("observations")
+            files += [*source_files(section, "runs"), *source_files(section, "field")]
+            for part in (section, measured):
+                if isinstance(part.values.get("coordinate"), str):
+                    files += source_files(part, "coordinate")
+            if isinstance(measured.values.get("cov"), str | dict):
+                files += source_files(measured, "cov")
+            if "emulator" in section:
+                files.append(section.path("emulator"))
+            if "simulator" in section:
+                files.append(function_file(section.get("simulator", str), section.folder))
+        return files
+
+    def column_names(self) -> list[str]:
+        """The columns of the runs and field tables that exist, and saved emulators' names."""
+        names: list[str] = []
+        for section in (self.section, *self._own_sections().values()):
+            for key in ("runs", "field"):
+                if key in section and all(map(Path.exists, source_files(section, key))):
+                    names += read_source(section, key).names
+            if "emulator" in section:
+                emulator = load_emulator(section.path("emulator"))
+                names += [*emulator.inputs.names, *emulator.outputs.names]
+        return names
+
     def laws(self) -> dict[str, Distribution]:
         """The law of each input under `[inputs]`."""
         return read_laws(self.section.section("inputs"))
@@ -62,7 +108,11 @@ class Problem:
     def emulate(self, experiment: str | None = None, **execution: Any) -> Emulator:
         """Fit the emulator of the runs, or of one experiment's."""
         section = pick_experiment(self._experiments(), experiment)
-        return read_runs(section, {}).fit(**self._seeded(execution))
+        inputs = [*self._parameter_names(), *section.section("fixed")]
+        with stage("Reading the runs"):
+            runs = read_runs(section, dict.fromkeys(inputs))
+        with stage("Fitting the emulator"):
+            return runs.fit(**self._seeded(execution))
 
     def calibration(self, **execution: Any) -> "Calibration":
         """The model, with its emulators fitted. Every file is checked before the first fit."""
@@ -72,42 +122,98 @@ class Problem:
         parameters = self._parameters()
         coupling = self.section.choice("coupling", ("modular", "joint"), "modular")
         constraints = tuple(self.section.items_of("constraints", str))
-        plans = {k: plan_experiment(each, parameters) for k, each in self._experiments().items()}
+        self._refuse_idle_keys()
+        with stage("Reading the tables"):
+            plans = {k: plan_experiment(s, parameters) for k, s in self._experiments().items()}
         _check_parameters(parameters, [plan.inputs for plan in plans.values()])
-        execution = self._seeded(execution)
-        experiments = {name: plan.build(**execution) for name, plan in plans.items()}
-        return Calibration(
-            experiments, parameters=parameters, constraints=constraints, coupling=coupling
-        )
+        self._refuse_idle_ignores({name: plan.idle_ignores for name, plan in plans.items()})
+        execution, experiments = self._seeded(execution), {}
+        for name, plan in plans.items():
+            with stage(f"Fitting the emulator of {name}" if name else "Fitting the emulator"):
+                experiments[name] = plan.build(**execution)
+        with stage("Building the model"):
+            return Calibration(
+                experiments, parameters=parameters, constraints=constraints, coupling=coupling
+            )
 
-    def calibrate(self, **execution: Any) -> "Posterior":
-        """Fit the emulators and sample the posterior."""
+    def calibrate(
+        self, *, chains: int | None = None, draws: int | None = None, **execution: Any
+    ) -> "Posterior":
+        """Fit the emulators and sample the posterior. Arguments override the file's keys."""
+        given = {k: v for k, v in (("chains", chains), ("draws", draws)) if v is not None}
         lengths = {k: self.section.get(k, int) for k in ("chains", "draws") if k in self.section}
+        lengths |= given
         check_lengths(**lengths)
         execution = self._seeded(execution)
-        return self.calibration(**execution).sample(**lengths, **execution)
+        calibration = self.calibration(**execution)
+        with stage("Sampling the posterior"):
+            return calibration.sample(**lengths, **execution)
+
+    def _refuse_idle_keys(self) -> None:
+        """A key must be used by an experiment to which it applies."""
+        experiments = self._experiments()
+        scopes = [(own, [experiments[name]]) for name, own in self._own_sections().items()]
+        for section, users in ((self.section, list(experiments.values())), *scopes):
+            if not all("emulator" in each or "simulator" in each for each in users):
+                continue
+            if any("runs" in each for each in users):
+                continue
+            for key in filter(section.__contains__, RUN_KEYS):
+                renamed = all("outputs" in each.section("observations") for each in users)
+                if key == "ignore" or (key == "outputs" and not renamed):
+                    continue
+                also = key in ("group", "coordinate", "outputs")
+                raise DataError(
+                    f"{section.where(key)} describes runs to emulate, and has no effect on a saved "
+                    "emulator or a function. Leave it out"
+                    + (f"; the field table's is observations.{key}." if also else ".")
+                )
+
+    def _refuse_idle_ignores(self, idle: Mapping[str, list[str]]) -> None:
+        """`idle` has each experiment's entries of `ignore` that match none of its columns."""
+        own = {name for name, section in self._own_sections().items() if "ignore" in section}
+        inherited = [set(entries) for name, entries in idle.items() if name not in own]
+        unused = [entry for name in own for entry in idle[name]]
+        for entry in (*unused, *(set.intersection(*inherited) if inherited else ())):
+            raise DataError(
+                f"ignore names {entry!r}, which is not in the field table, and there are no runs "
+                "to emulate. Leave it out."
+            )
 
     def _seeded(self, execution: Mapping[str, Any]) -> dict[str, Any]:
         """One seed for the emulators and the sampler, so that it alone repeats the whole run."""
-        seed = execution.get("seed", self.seed)
+        for key in execution.keys() - set(_EXECUTION_KEYS):
+            raise DataError(
+                f"There is no argument {key!r} here. Give any of {', '.join(_EXECUTION_KEYS)}; "
+                "overridden() changes the problem's keys."
+            )
+        seed = self.seed if execution.get("seed") is None else execution["seed"]
         settled = Execution.create(seed, checkpoint=execution.get("checkpoint"))
         return {**execution, "seed": settled.seed.entropy, "checkpoint": settled.checkpoint}
 
+    def _own_sections(self) -> dict[str, Section]:
+        """The keys that each experiment states itself."""
+        experiments = self.section.section("experiments")
+        return {name: experiments.section(name).allow(EXPERIMENT_KEYS) for name in experiments}
+
     def _experiments(self) -> dict[str, Section]:
         """Each experiment's keys, laid over those at the top level."""
-        experiments = self.section.section("experiments")
-        own = {name: experiments.section(name).allow(EXPERIMENT_KEYS) for name in experiments}
         laid = {
             name: replace(section, values=_merged(self.section.values, section.values))
-            for name, section in own.items()
+            for name, section in self._own_sections().items()
         }
         return laid or {"": self.section}
+
+    def _parameter_names(self) -> list[str]:
+        stated = self.section.values.get("parameters")
+        is_table = isinstance(stated, dict)
+        return list(stated or ()) if is_table else self.section.items_of("parameters", str)
 
     def _parameters(self) -> dict[str, Any]:
         if "parameters" not in self.section:
             raise DataError("No parameter is named. Give --parameters, or a [parameters] table.")
         if not isinstance(self.section.values["parameters"], dict):
-            return dict.fromkeys(self.section.items_of("parameters", str))
+            return dict.fromkeys(self._parameter_names())
         priors = self.section.section("parameters")
         return {name: _prior(priors, name) for name in priors}
 
@@ -126,6 +232,8 @@ def pick_experiment(experiments: Mapping[str, Any], name: str | None) -> Any:
     """The named experiment, or the only one."""
     if name is None and len(experiments) == 1:
         return next(iter(experiments.values()))
+    if list(experiments) == [""] and name:
+        raise DataError(f"There is one experiment, and it has no name. Leave out {name!r}.")
     if name is None or name not in experiments:
         raise DataError(f"Name an experiment with --experiment. {suggest(name or '', experiments)}")
     return experiments[name]

@@ -1,8 +1,7 @@
-"""What stands for the simulator: runs to emulate, a saved emulator, or a Python function."""
+"""What stands for the simulator: runs to emulate, or a saved emulator."""
 
 import dataclasses
-import runpy
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,11 +13,11 @@ from bayes_emul.api.emulation import emulate
 from bayes_emul.api.emulator import Emulator
 from bayes_emul.api.loading import load
 from bayes_emul.data.errors import DataError
+from bayes_emul.data.unused import warn_of_unused
 from bayes_emul.io.problem.laws import has_text_levels, read_laws
 from bayes_emul.io.problem.section import Section
-from bayes_emul.io.problem.sources import read_source
-from bayes_emul.io.tables.names import find_name
-from bayes_emul.io.tables.table import errors_from
+from bayes_emul.io.problem.sources import Source, read_source
+from bayes_emul.io.tables.names import listed
 from bayes_emul.mcmc.running.checkpoint import content_hash
 
 METHODS = {
@@ -61,9 +60,8 @@ def read_runs(section: Section, named: Mapping[str, Any]) -> RunsToEmulate:
     """The runs. `named` has the inputs that the problem names elsewhere, with any law."""
     source = read_source(section, "runs")
     laws = read_laws(section.section("inputs"))
-    group = section.items_of("group", str)[:1]
-    ignored = source.expand(section.items_of("ignore", str))
-    set_aside = {source.find(name) for name in (*group, *ignored)}
+    group = section.at_most_one("group")
+    set_aside = {*map(source.find, group), *_ignored_columns(section, source)}
     outputs = source.expand(section.items_of("outputs", str))
     if not outputs and len(source.tables) > 1:
         first = source.tables[0].names
@@ -75,6 +73,7 @@ def read_runs(section: Section, named: Mapping[str, Any]) -> RunsToEmulate:
         source.find(name)
     set_aside.update(source.spellings(outputs))
     spellings = source.spellings([*laws, *named])
+    set_aside.update(_other_outputs(source, source.spellings(outputs), {*set_aside, *spellings}))
     inputs = [spellings.get(name, name) for name in source.names if name not in set_aside]
     text = [name for name, law in (*named.items(), *laws.items()) if has_text_levels(law)]
     options = {
@@ -88,6 +87,39 @@ def read_runs(section: Section, named: Mapping[str, Any]) -> RunsToEmulate:
         "coordinate": read_coordinate(section),
     }
     return RunsToEmulate(source.select(inputs, text), y, options)
+
+
+def _ignored_columns(section: Section, runs: Source) -> list[str]:
+    """The runs' columns that `ignore` names. Its other names must be in the field table."""
+    stated = section.items_of("ignore", str)
+    for name in set(stated) & set(section.items_of("outputs", str)):
+        raise DataError(f"{name!r} is both an output and ignored. Keep one of the two.")
+    names = runs.expand(stated)
+    held = runs.spellings(names)
+    others = [name for name in names if name not in held.values()]
+    if others and "field" in section:
+        field = read_source(section, "field")
+        others = [name for name in others if not field.spellings(field.expand([name]))]
+    return [*held, *map(runs.find, others)]
+
+
+def _other_outputs(runs: Source, outputs: Collection[str], placed: Collection[str]) -> list[str]:
+    """The columns with no role in the files after the first. None of them is taken for an input."""
+    first, *later = runs.tables
+    others: list[str] = []
+    for table in later:
+        own = [name for name in runs.names if name in table.names and name not in first.names]
+        spare = [name for name in own if name not in placed]
+        if spare and not any(name in outputs for name in own):
+            raise DataError(
+                f"{table.source} holds none of the outputs, and its columns {listed(spare)} have "
+                "no role. Put the file of inputs first, or name them in --inputs, --parameters, "
+                "--output or --ignore."
+            )
+        remedy = "Inputs come from the first file. Use --output, --inputs or --ignore to say more."
+        warn_of_unused(spare, (), table.source, remedy)
+        others += spare
+    return others
 
 
 def read_method(section: Section) -> Any:
@@ -131,14 +163,3 @@ def load_emulator(path: Path) -> Emulator:
     if not isinstance(fit, Emulator):
         raise DataError(f"{path} holds a posterior. Give a saved emulator.")
     return fit
-
-
-def load_function(reference: str, folder: Path = Path()) -> Callable[..., Any]:
-    """Run the Python file in `model.py:name`, and give its function of that name."""
-    file, _, name = reference.rpartition(":")
-    if not file.endswith(".py"):
-        raise DataError(f"The simulator is {reference!r}. Write it as 'model.py:function'.")
-    defined = runpy.run_path(str(folder / file))
-    functions = [key for key, value in defined.items() if callable(value)]
-    with errors_from(file):
-        return defined[find_name(name, functions, "function")]

@@ -1,25 +1,25 @@
 """A fitted emulator as plain values."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from bayes_emul._numerics.arrays import Bools, Floats, Ints
-from bayes_emul.data.columns import describe_rows
-from bayes_emul.emulators.methods.latents import measure_errors
-from bayes_emul.emulators.results.prediction import Prediction
-from bayes_emul.emulators.methods.protocol import Method
-from bayes_emul.data.run_table import RunTable, read_test_runs
-from bayes_emul.emulators.results.sources import EmulatorSource, require_error_estimate
-from bayes_emul.emulators.members.surrogate import Surrogate
+from bayes_emul.data.columns import as_frame, describe_rows, has_names
 from bayes_emul.data.errors import DataError, ExtrapolationWarning, warn
 from bayes_emul.data.inputs import InputSpace
 from bayes_emul.data.outputs import OutputSpace
+from bayes_emul.data.roles import is_names
+from bayes_emul.data.run_table import RunTable, read_test_runs
+from bayes_emul.data.unused import inputs_are, warn_of_unused
+from bayes_emul.emulators.members.surrogate import Surrogate
+from bayes_emul.emulators.methods.latents import measure_errors
+from bayes_emul.emulators.methods.protocol import Method
+from bayes_emul.emulators.results.prediction import Prediction
+from bayes_emul.emulators.results.sources import EmulatorSource, require_error_estimate
 
 Outputs = str | int | Sequence[str | int] | None
 
@@ -63,6 +63,7 @@ class FittedEmulator:
         coded = self.inputs.encode(x, "the new inputs")
         if len(coded) == 0:
             raise DataError("The new inputs have no rows. Give at least one point.")
+        self._warn_of_unused(x, "the new inputs")
         self._warn_if_outside(coded, x.index if isinstance(x, pd.DataFrame) else None)
         return self.predict_coded(coded, noise=noise)
 
@@ -95,9 +96,18 @@ class FittedEmulator:
         if not self.needs_test_runs:
             raise DataError("This emulator estimates its own error. Check it with validate().")
         surrogates, correlation = measure_errors(
-            self.outputs, self.surrogates, self.inputs, *read_test_runs(self.table, x, y)
+            self.outputs, self.surrogates, self.inputs, *self.read_test_runs(x, y)
         )
         return replace(self, surrogates=surrogates, nugget_correlation=correlation)
+
+    def read_test_runs(self, x: Any, y: Any) -> tuple[Floats, Floats]:
+        """Further runs, as arrays like `self.x` and `self.y`."""
+        runs = read_test_runs(self.table, x, y)
+        named = ([y] if isinstance(y, str) else y) if is_names(y) else ()
+        self._warn_of_unused(x, "the test runs", *(named if len(named) == 1 else ()))
+        if has_names(y) and as_frame(y, "the test outputs").shape[1] > 1:
+            self._warn_of_unused(y, "the test outputs")
+        return runs
 
     def select(self, output: str | int) -> Self:
         """The emulator of one output alone, by name or position, without refitting."""
@@ -128,6 +138,13 @@ class FittedEmulator:
     def label(self, name: str) -> str:
         """An input's or output's name, with its unit if that is known."""
         return f"{name} ({self.units[name]})" if name in self.units else name
+
+    def _warn_of_unused(self, table: Any, what: str, *others: str) -> None:
+        """A table of runs also holds the outputs, and those are passed over quietly."""
+        if has_names(table) or isinstance(table, pd.Series):
+            names = self.inputs.names
+            known = (*names, *self.outputs.names, *others)
+            warn_of_unused(as_frame(table, what, names).columns, known, what, inputs_are(names))
 
     def _warn_if_outside(self, x: Floats, labels: pd.Index | None) -> None:
         outside = self.extrapolated(x)

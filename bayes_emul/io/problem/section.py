@@ -63,6 +63,12 @@ class Section:
         items = value if isinstance(value, list) else [value]
         return [replace(self, values={key: item}).get(key, *kinds) for item in items]
 
+    def at_most_one(self, key: str) -> list[str]:
+        """A name as a list of one, or none if the key is absent."""
+        if len(names := self.items_of(key, str)) > 1:
+            raise DataError(f"{self.where(key)} is {names}. Name one column.")
+        return names
+
     def choice(self, key: str, choices: Collection[str], default: str) -> str:
         """One of some words."""
         word = self.get(key, str, default=default)

@@ -1,9 +1,8 @@
 """The tables that a problem names. Several files stand side by side, paired row by row."""
 
-import itertools
-import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ import pandas as pd
 from bayes_emul.data.errors import DataError
 from bayes_emul.io.problem.section import Section
 from bayes_emul.io.tables import Table, open_table
-from bayes_emul.io.tables.names import find_name, folded, match_name
+from bayes_emul.io.tables.names import expand_names, find_name, folded, match_name
 from bayes_emul.io.tables.table import errors_from
 
 _FILE_KEYS = ("file", "columns", "rename", "scale", "header", "decimal")
@@ -45,18 +44,7 @@ class Source:
 
     def expand(self, patterns: Iterable[str]) -> list[str]:
         """The names, with each one that holds a `*` replaced by the columns that it matches."""
-        names = (self._matching(pattern) if "*" in pattern else [pattern] for pattern in patterns)
-        return list(dict.fromkeys(itertools.chain.from_iterable(names)))
-
-    def _matching(self, pattern: str) -> list[str]:
-        """Letter case is overlooked only as a last resort, or `V*` would take `velocity` too."""
-        if match_name(pattern, self.names) is not None:
-            return [pattern]
-        expression = ".*".join(map(re.escape, pattern.split("*")))
-        for flags in (re.NOFLAG, re.IGNORECASE):
-            if matches := [name for name in self.names if re.fullmatch(expression, name, flags)]:
-                return matches
-        return [pattern]
+        return expand_names(patterns, self.names)
 
     def spellings(self, names: Iterable[str]) -> dict[str, str]:
         """From the file's spelling to the one in `names`, for those names that are columns."""
@@ -111,13 +99,28 @@ class Source:
 def read_source(section: Section, key: str) -> Source:
     """The files at `key`: a path, a table with `file` and its options, or a list of either."""
     section.require(key, str, dict, list)
-    files = [section.nested(key, item, "file") for item in section.items_of(key, str, dict)]
+    files = _file_sections(section, key)
     if not files:
         raise DataError(f"{section.where(key)} is empty. Name a file.")
-    tables = [_open(file.allow(_FILE_KEYS)) for file in files]
+    tables = [_open(file) for file in files]
     source = Source(tuple(tables), tuple(map(_factors, files, tables)))
     source.check_pairing()
     return source
+
+
+def source_files(section: Section, key: str) -> list[Path]:
+    """The files that `read_source` opens."""
+    return [without_sheet(file.path("file")) for file in _file_sections(section, key)]
+
+
+def without_sheet(path: Path) -> Path:
+    """The workbook in `book.xlsx:Sheet`. Any other path is a file's already."""
+    return path if path.exists() else path.with_name(path.name.rpartition(":")[0] or path.name)
+
+
+def _file_sections(section: Section, key: str) -> list[Section]:
+    files = section.items_of(key, str, dict)
+    return [section.nested(key, item, "file").allow(_FILE_KEYS) for item in files]
 
 
 def _open(file: Section) -> Table:
@@ -126,6 +129,8 @@ def _open(file: Section) -> Table:
     rename = file.section("rename")
     renamed = {table.find(old): rename.get(old, str) for old in rename}
     kept = [table.find(name) for name in file.items_of("columns", str)] or table.names
+    for name in renamed.keys() - set(kept):
+        raise DataError(f"{rename.place} names {name!r}, which columns leaves out. Add it there.")
     columns = {renamed.get(name, name): table.layout.columns[name] for name in kept}
     if len(columns) < len(kept):
         raise DataError(f"{file.place} leaves two columns with one name. Rename one.")
@@ -136,4 +141,7 @@ def _factors(file: Section, table: Table) -> dict[str, float]:
     scale = file.get("scale", float, dict, default={})
     if not isinstance(scale, dict):
         return dict.fromkeys(table.names, scale)
+    for name in scale:
+        if table.select([name])[name].dtype != float:
+            raise DataError(f"{file.where('scale')} names {name!r}, which holds no numbers.")
     return {table.find(name): file.section("scale").get(name, float) for name in scale}

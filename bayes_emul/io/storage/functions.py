@@ -46,7 +46,9 @@ class FunctionSupply:
         return given or AbsentFunction(name, f"simulator={argument}")
 
     def check_all_used(self) -> None:
-        """Refuse a `simulator` that has no place, or that would fill the places of several."""
+        """Refuse a function that has no place, or that would fill the places of several."""
+        if next(self._constraints, None) is not None:
+            raise DataError("constraints= has more functions than this fit had. Give only those.")
         if self.simulator is None:
             return
         if not self._saved:

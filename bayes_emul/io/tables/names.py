@@ -1,5 +1,7 @@
 """Match the names that users type to the names that exist."""
 
+import itertools
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
@@ -31,6 +33,23 @@ def find_name(name: str, names: Sequence[str], kind: str) -> str:
     if match is None:
         raise DataError(f"there is no {kind} {name!r}. {suggest(name, names)}")
     return match
+
+
+def expand_names(patterns: Iterable[str], names: Sequence[str]) -> list[str]:
+    """The patterns, with each one that holds a `*` replaced by the names that it matches."""
+    found = (_matching(pattern, names) for pattern in patterns)
+    return list(dict.fromkeys(itertools.chain.from_iterable(found)))
+
+
+def _matching(pattern: str, names: Sequence[str]) -> list[str]:
+    """Letter case is overlooked only as a last resort, or `V*` would take `velocity` too."""
+    if "*" not in pattern or match_name(pattern, names) is not None:
+        return [pattern]
+    expression = ".*".join(map(re.escape, pattern.split("*")))
+    for flags in (re.NOFLAG, re.IGNORECASE):
+        if matches := [name for name in names if re.fullmatch(expression, name, flags)]:
+            return matches
+    return [pattern]
 
 
 def listed(names: Iterable[str]) -> str:
