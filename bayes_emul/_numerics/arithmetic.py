@@ -7,12 +7,11 @@ the same draws in a fresh install, a second process and a worker. Here the order
 
 from typing import Any
 
-from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from bayes_emul._numerics.arrays import Floats
 from bayes_emul._numerics.compiling import in_place, intrinsic
+from bayes_emul._numerics.numba_internals import cgutils, ir
 
 _LANES = 8
 _DOUBLE = ir.DoubleType()

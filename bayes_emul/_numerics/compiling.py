@@ -1,5 +1,6 @@
 """How hot loops are compiled, cached and announced."""
 
+import contextlib
 import functools
 import hashlib
 import sys
@@ -10,13 +11,17 @@ from typing import Any, TypeVar, cast
 import numba
 import numba.extending
 import numpy as np
-from numba.core import event
-from numba.core.dispatcher import Dispatcher
 
 from bayes_emul._numerics.compile_lock import compile_in_turn
+from bayes_emul._numerics.numba_internals import Dispatcher, Intrinsic, event, relying_on_numba
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _PACKAGE = __name__.partition(".")[0]
+_KEPT = "this happens once per install."
+_NOT_KEPT = (
+    "no cache folder is writable, so each new process will compile again. "
+    "Set NUMBA_CACHE_DIR to a folder that you can write to."
+)
 
 variable: Callable[[int], int] = cast(Any, np.int64)
 """Wraps a constant argument, for which numba would otherwise compile the callee once more."""
@@ -53,14 +58,17 @@ def _compile(function: _Function, **choices: Any) -> _Function:
     # file. With the callees' sources in the name, an edit or upgrade cannot leave stale code.
     function.__qualname__ += f"_{_source_digest(function.__module__)}"
     options: dict[str, Any] = {
-        "cache": True,
         "fastmath": False,  # see `arithmetic`
         "nogil": True,
         "error_model": "numpy",
         "no_cfunc_wrapper": True,
     }
-    dispatcher = numba.njit(function, **options, **choices)
-    compile_in_turn(dispatcher)
+    with relying_on_numba():
+        dispatcher = numba.njit(function, **options, **choices)
+        if dispatcher is not function:  # as it is under NUMBA_DISABLE_JIT
+            with contextlib.suppress(RuntimeError):  # there is no folder to write to
+                dispatcher.enable_caching()
+            compile_in_turn(dispatcher)
     return cast(_Function, dispatcher)
 
 
@@ -68,14 +76,14 @@ def _compile(function: _Function, **choices: Any) -> _Function:
 def _source_digest(module_name: str) -> str:
     """A hash of a module's source and of every module whose compiled code it imports.
 
-    That code is a compiled function, a named tuple (`_fields`) or an intrinsic (`_defn`).
+    That code is a compiled function, a named tuple (`_fields`) or an intrinsic.
     """
     module = sys.modules[module_name]
     digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
     imported = {
         value.__module__
         for value in vars(module).values()
-        if isinstance(value, Dispatcher) or hasattr(value, "_fields") or hasattr(value, "_defn")
+        if isinstance(value, Dispatcher | Intrinsic) or hasattr(value, "_fields")
     }
     for name in sorted(imported - {module_name}):
         if name.startswith(_PACKAGE):
@@ -90,13 +98,15 @@ class _Announcer(event.Listener):
 
     def on_start(self, started: Any) -> None:
         # This hears every library's compilations, and PyTensor's functions have no module.
-        ours = str(started.data["dispatcher"].py_func.__module__).startswith(_PACKAGE)
-        if ours and not self.announced:
+        dispatcher = started.data["dispatcher"]
+        if str(dispatcher.py_func.__module__).startswith(_PACKAGE) and not self.announced:
             self.announced = True
-            print("bayes_emul: compiling; this happens once per install.", file=sys.stderr)
+            outlook = _KEPT if dispatcher.stats.cache_path else _NOT_KEPT
+            print(f"bayes_emul: compiling; {outlook}", file=sys.stderr)
 
     def on_end(self, ended: Any) -> None:
         """Nothing to add: the fit's own progress follows."""
 
 
-event.register("numba:compile", _Announcer())
+with relying_on_numba():
+    event.register("numba:compile", _Announcer())

@@ -7,12 +7,12 @@ C-ordered, and only lower triangles are used; to Fortran those are the upper one
 from typing import Any
 
 import numpy as np
-from llvmlite.binding import add_symbol
 from numba import types
 from numba.extending import get_cython_function_address
 
 from bayes_emul._numerics.arrays import Floats, read_only
 from bayes_emul._numerics.compiling import compiled
+from bayes_emul._numerics.numba_internals import ExternalFunction, add_symbol
 
 _UPPER, _LEFT, _RIGHT, _TRANSPOSED, _PLAIN = b"ULRTN"
 
@@ -21,7 +21,7 @@ def _routine(library: str, name: str, arguments: int) -> Any:
     """By a symbol's name, as compiled code that holds an address cannot be cached."""
     symbol = f"bayes_emul_{name}"
     add_symbol(symbol, get_cython_function_address(f"scipy.linalg.cython_{library}", name))
-    return types.ExternalFunction(symbol, types.void(*[types.voidptr] * arguments))
+    return ExternalFunction(symbol, types.void(*[types.voidptr] * arguments))
 
 
 _potrf, _potri = _routine("lapack", "dpotrf", 5), _routine("lapack", "dpotri", 5)
