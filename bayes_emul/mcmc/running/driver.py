@@ -5,7 +5,7 @@ stop at Ctrl-C, be checkpointed and move between a cluster's workers.
 """
 
 from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from typing import Any
 
@@ -103,7 +103,7 @@ def _advance_all(
                 boundary = warmup if chain.end.sweeps < warmup else total
                 count = min(chain.chunk, boundary - chain.end.sweeps)
                 pending[_submit(pool, sampler, chain.end, count, warmup, remote)] = chain
-            for future in wait(pending, return_when=FIRST_COMPLETED).done:
+            for future in execution.wait_for_any(pending):
                 chain = pending.pop(future)
                 end, record, seconds = future.result()
                 affordable = target * (end.sweeps - chain.end.sweeps) / max(seconds, 1e-6)

@@ -2,8 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,6 +19,7 @@ from bayes_emul.mcmc.running.progress import progress_bar
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+_WAKE_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,15 @@ class Execution:
         if self.stop is not None and self.stop.is_set():
             raise KeyboardInterrupt
 
+    def wait_for_any(self, futures: Collection[Future[Any]]) -> set[Future[Any]]:
+        """Those that are done, once there is one.
+
+        It wakes often, because on Windows Ctrl-C does not interrupt a wait on a lock.
+        """
+        while not (done := wait(futures, _WAKE_SECONDS, FIRST_COMPLETED).done):
+            self.check_stop()
+        return done
+
     def thread_count(self, tasks: int) -> int:
         """How many threads `tasks` independent tasks get on this machine."""
         return max(1, min(tasks, self.workers or _usable_cores()))
@@ -104,6 +114,8 @@ class Execution:
             try:
                 for i, call in enumerate(calls):
                     self.check_stop()
+                    if pool:
+                        self.wait_for_any([futures[i]])
                     results.append(futures[i].result() if pool else run_task(*call))
                     bar.update()
             except BaseException:
