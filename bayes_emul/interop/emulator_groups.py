@@ -15,9 +15,10 @@ from bayes_emul.emulators.results.prediction import chunks
 from bayes_emul.interop.arviz import make_groups, variable_name
 
 _INDEPENDENT_DRAWS = (4, 250)
-_MOST_LIKELIHOOD_VALUES = 10_000_000
+_MOST_LIKELIHOOD_VALUES = 5_000_000
 _MOST_PREDICTED_VALUES = 1_000_000
 _SMALLEST_SCALE = 1e-15
+_OWN_AXES = ("chain", "draw", "run", "group", "input", "component", "varying_output")
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def emulator_groups(emulator: FittedEmulator) -> dict[str, xr.Dataset]:
     arrays, dims = _parameter_groups(emulator, shared, laws, shape)
     name = outputs.names[0] if outputs.size == 1 else "y"
     axis = outputs.coordinate_names[0] if len(outputs.coordinate_names) == 1 else "output"
-    axis = variable_name(axis, ["chain", "draw", "run", "input", "component"])
+    axis = variable_name(axis, _OWN_AXES)
     dims[name] = ("run", axis)[: min(outputs.size, 2)]
     arrays["observed_data"] = {name: _squeeze(emulator.y)}
     arrays["constant_data"] = {k: np.array(v.tolist()) for k, v in _input_columns(emulator)}
@@ -85,10 +86,14 @@ def emulator_groups(emulator: FittedEmulator) -> dict[str, xr.Dataset]:
         kept["log_likelihood"] = draws = _thin(shape, runs, _MOST_LIKELIHOOD_VALUES, 25)
         arrays["log_likelihood"] = {name: _log_likelihood(emulator, laws, draws)}
         if emulator.y.size <= 2 * _MOST_PREDICTED_VALUES:
-            draws = _thin(shape, emulator.y.size, _MOST_PREDICTED_VALUES, 1)
+            # `loo_pit`, which is for one output, pairs the two groups draw by draw.
+            if outputs.size > 1 or draws.size * runs > 2 * _MOST_LIKELIHOOD_VALUES:
+                draws = _thin(shape, emulator.y.size, _MOST_PREDICTED_VALUES, 1)
             kept["posterior_predictive"] = draws
             arrays["posterior_predictive"] = {name: _replicas(emulator, laws, draws, rng)}
-    groups = make_groups(arrays, dims=dims, coords=_coords(emulator, axis), units=_units(emulator))
+    groups = make_groups(
+        arrays, dims=dims, coords=_coords(emulator, axis), units=_units(emulator, name)
+    )
     return groups | {key: groups[key].assign_coords(draw=draws[0]) for key, draws in kept.items()}
 
 
@@ -188,13 +193,16 @@ def _coords(emulator: FittedEmulator, axis: str) -> dict[str, Any]:
     }
 
 
-def _units(emulator: FittedEmulator) -> dict[str, str]:
+def _units(emulator: FittedEmulator, name: str) -> dict[str, str]:
     """The user's units, and the outputs' for what is measured in them, if they share one."""
     own = {emulator.units.get(name) for name in emulator.outputs.names}
     unit = own.pop() if len(own) == 1 else None
-    if unit is None:
-        return emulator.units
-    return {"y": unit} | ({} if emulator.outputs.log else {"noise_sd": unit}) | emulator.units
+    units = {f"constant_data/{column}": stated for column, stated in emulator.units.items()}
+    if unit is not None:
+        measured = [f"observed_data/{name}", f"posterior_predictive/{name}"]
+        scales = [] if emulator.outputs.log else ["posterior/noise_sd", "prior/noise_sd"]
+        units |= dict.fromkeys(measured + scales, unit)
+    return units
 
 
 def _squeeze(values: Floats) -> Floats:
