@@ -1,9 +1,14 @@
 """What every figure shares: its colours, its grid of panels, and plain labels."""
 
 import io
+import warnings
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from bayes_emul.data.errors import BayesEmulWarning, warn
+from bayes_emul.plots.fonts import add_fallback_fonts
 
 BLUE = "#1f6fb2"
 ORANGE = "#d9730d"
@@ -11,7 +16,27 @@ GREY = "#777777"
 
 
 class _Figure(Figure):
-    """Shows itself in a notebook, which a figure made without pyplot does not."""
+    """Shows itself in a notebook, which a figure made without pyplot does not.
+
+    It also finds fonts for names in any script.
+    """
+
+    _warned_of_fonts = False
+
+    def draw(self, renderer: Any) -> None:
+        if add_fallback_fonts(self):
+            return super().draw(renderer)
+        if not self._warned_of_fonts:
+            self._warned_of_fonts = True
+            warn(
+                "No installed font has all the characters in your names, so figures show boxes "
+                "for some. Install one that does, such as Noto Sans CJK, and delete the file "
+                "fontlist*.json in matplotlib.get_cachedir().",
+                BayesEmulWarning,
+            )
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+            return super().draw(renderer)
 
     def _repr_png_(self) -> bytes:
         image = io.BytesIO()
