@@ -4,6 +4,7 @@ from emulation_helpers import QUICK_CHAOS, QUICK_GP, noisy_surface, uniform_runs
 from scipy import stats
 
 import bayes_emul as be
+from bayes_emul.emulators.members.hybrids import mean_and_paths
 
 X = uniform_runs(60, "abc", -1, 1)
 LAWS = dict.fromkeys("abc", (-1, 1))
@@ -90,3 +91,30 @@ def test_intervals_cover_over_replications(method):
         lower, upper = np.vstack([emulator.moments()[["lower", "upper"]], index]).T
         covered.append((lower <= truth) & (truth <= upper))
     assert (np.mean(covered, axis=0) > 0.9 - 3 * np.sqrt(0.09 / 60)).all()
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        be.GaussianProcess(),
+        be.GaussianProcess(kernel="matern32", flexible=True, mean="linear"),
+        be.GaussianProcess(kernel="matern52", radial=True, flexible=True),
+        QUICK_CHAOS,
+    ],
+    ids=["auto", "product", "radial", "chaos"],
+)
+def test_hybrids_agree_with_whole_evaluations_within_and_beyond_the_runs(method):
+    x = X.assign(kind=np.where(X.c > 0, "p", "q"))
+    y = np.tanh(5 * X.a) * np.exp(X.b) + (X.c > 0) + np.random.default_rng(0).normal(0, 0.01, 60)
+    emulator = be.emulate(x, y, method=method, seed=1)
+    member, z = emulator.surrogates[0].members[0], emulator.inputs.standardise(emulator.x)
+    base, other = z[:20] * [1.3, 1.3, 1, 1], z[20:40] * [1.3, 1.3, 1, 1]
+    varied = np.array([3, 0, 1])
+    points = [base, *(np.where(np.arange(4) == j, other, base) for j in varied)]
+    mean, paths = mean_and_paths(member, 5, np.random.default_rng(2))
+    whole_paths = member.paths(5, np.random.default_rng(2))
+    expected = [member.mean(each)[None] for each in points]
+    np.testing.assert_allclose(mean(base, other, varied), expected, atol=1e-6)
+    np.testing.assert_allclose(
+        paths(base, other, varied), list(map(whole_paths, points)), atol=1e-5
+    )

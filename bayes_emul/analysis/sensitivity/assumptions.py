@@ -19,7 +19,7 @@ _MOST_ROWS = 5_000
 def state_assumptions(
     table: pd.DataFrame, emulator: FittedEmulator, columns: list[int]
 ) -> pd.DataFrame:
-    """Label `table` with what it assumes, in `attrs["notes"]`, and warn where that is doubtful."""
+    """Label `table` with what it assumes, in `attrs["notes"]`, and warn where the runs disagree."""
     correlated, uncovered = _correlation_notes(emulator), _coverage_notes(emulator)
     for note in correlated:
         warn(note, ModelWarning)

@@ -3,17 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations_with_replacement
+from itertools import combinations, combinations_with_replacement
 from typing import Literal
 
 import numpy as np
 from scipy import sparse
 
-from bayes_emul._numerics.arrays import Bools, Floats, Terms
+from bayes_emul._numerics.arrays import Floats, Ints, Terms
 from bayes_emul.analysis.sensitivity.integration import (
     Functions,
     Values,
-    hybrid,
     integrate,
     latent_functions,
     member_draws,
@@ -138,7 +137,7 @@ class Decomposition:
         return integrate(statistic, functions, self.emulator, **sizes, rng=self.rng)
 
     def _pick_and_freeze(
-        self, crossed: bool, functions: Values, used: Bools, a: Floats, b: Floats
+        self, crossed: bool, functions: Values, used: Ints, a: Floats, b: Floats
     ) -> Floats:
         """Estimates from two samples and their hybrids: (paths, parts, q[, q] if `crossed`).
 
@@ -151,23 +150,23 @@ class Decomposition:
             total = u @ v.swapaxes(1, 2) if crossed else np.einsum("cqn,cqn->cq", u, v)
             return total / len(a)
 
-        def change_in(base: Floats, at_base: Floats, other: Floats, j: int) -> Floats:
-            return functions(hybrid(base, other, j)) - at_base if used[j] else unchanged
+        def changes(base: Floats, other: Floats, varied: Ints) -> tuple[Floats, list[Floats]]:
+            values = functions(base, other, varied)
+            found = dict(zip(varied, values[1:] - values[0], strict=True))
+            unchanged = np.zeros_like(values[0])
+            return values[0], [found.get(j, unchanged) for j in range(base.shape[1])]
 
-        at_a, at_b = functions(a), functions(b)
-        unchanged = np.zeros_like(at_a)
+        at_a, forward = changes(a, b, used[:0] if self.shares == "none" else used)
+        at_b, reverse = changes(b, a, used if self.shares == "pairs" else used[:0])
         mean = (at_a + at_b).mean(axis=-1, keepdims=True) / 2
         apart_a, apart_b = at_a - mean, at_b - mean
         variance = (product(apart_a, apart_a) + product(apart_b, apart_b)) / 2
         parts = [np.broadcast_to(mean if crossed else mean[..., 0], variance.shape), variance]
-        inputs = range(a.shape[1] if self.shares != "none" else 0)
-        changes = (change_in(a, at_a, b, j) for j in inputs)
         if self.shares == "inputs":
-            both = [(product(apart_b, change), product(change, change) / 2) for change in changes]
-            parts += [first for first, _ in both] + [total for _, total in both]
+            parts += [product(apart_b, change) for change in forward]
+            parts += [product(change, change) / 2 for change in forward]
         if self.shares == "pairs":
-            forward = list(changes)
-            for i in inputs[:-1]:
-                reverse = change_in(b, at_b, a, i)
-                parts += [product(reverse, change) for change in forward[i + 1 :]]
+            parts += [
+                product(reverse[i], forward[j]) for i, j in combinations(range(a.shape[1]), 2)
+            ]
         return np.stack(parts, axis=1)

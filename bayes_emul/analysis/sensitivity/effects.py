@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_emul._numerics.arrays import Bools, Floats, Terms
+from bayes_emul._numerics.arrays import Floats, Ints, Terms
 from bayes_emul.analysis.sensitivity.assumptions import state_assumptions
 from bayes_emul.analysis.sensitivity.integration import (
     Functions,
@@ -76,16 +76,17 @@ def _exact(grids: Grids, member: Any, terms: Terms, coefficients: Floats) -> Flo
     return np.hstack(effects)
 
 
-def _held_means(grids: Grids, functions: Values, used: Bools, z: Floats) -> Floats:
-    means, overall = [], functions(z).mean(axis=-1)
-    for j, grid in grids.items():
-        if not used[j]:
-            means.append(np.repeat(overall, len(grid), axis=1))
-            continue
-        held = np.tile(z, (len(grid), 1))
-        held[:, j] = np.repeat(grid, len(z))
-        means.append(functions(held).reshape(-1, len(grid), len(z)).mean(axis=-1))
-    return np.hstack(means)
+def _held_means(grids: Grids, functions: Values, used: Ints, z: Floats) -> Floats:
+    """The means (draws, all grid points) over the points `z`, with one input held at a time."""
+    overall = functions(z, z, used[:0])[0].mean(axis=-1)
+    means = {j: np.repeat(overall, len(grid), axis=1) for j, grid in grids.items()}
+    for step in range(max(map(len, grids.values()))):
+        varied = np.array([j for j in used if step < len(grids.get(j, ()))], dtype=np.int64)
+        held = z.copy()
+        held[:, varied] = [grids[j][step] for j in varied]
+        for j, values in zip(varied, functions(z, held, varied)[1:], strict=True):
+            means[j][:, step] = values[:, 0].mean(axis=-1)
+    return np.hstack(list(means.values()))
 
 
 def _positions(space: InputSpace, names: Sequence[str] | None) -> list[int]:

@@ -9,13 +9,13 @@ import numpy as np
 from bayes_emul._numerics.arrays import Bools, Floats, Ints, Terms
 from bayes_emul.data.inputs import InputSpace
 from bayes_emul.data.outputs import divide
+from bayes_emul.emulators.members.hybrids import AtHybrids, mean_and_paths
 from bayes_emul.emulators.members.protocol import Member
 from bayes_emul.emulators.members.surrogate import Surrogate
 from bayes_emul.emulators.results.fitted import FittedEmulator
-from bayes_emul.emulators.results.prediction import chunks
 
-Values = Callable[[Floats], Floats]
-"""From z (points, inputs) to the values of some functions, (draws, functions, points)."""
+Values = Callable[[Floats, Floats, Ints], Floats]
+"""Like `AtHybrids`, for several functions: it gives (1 + varied, draws, functions, points)."""
 
 _PATHS = 100
 _SCRAMBLES = 8
@@ -39,7 +39,7 @@ class Functions:
     def then(self, transform: Callable[[Floats], Floats], cost: int) -> "Functions":
         """The functions that `transform` makes of these."""
         return Functions(
-            lambda z: transform(self.centre(z)), lambda z: transform(self.paths(z)), cost
+            lambda *at: transform(self.centre(*at)), lambda *at: transform(self.paths(*at)), cost
         )
 
 
@@ -56,8 +56,8 @@ def integrate(
     """`count` draws of an integral, whose spread includes the error of integrating.
 
     `statistic(values, used, *z)` gives an estimate per draw from `samples` independent
-    quasi-random arrays z, where `values` depends only on the `used` inputs. For each point it
-    evaluates `values` about `per_input` times for each of those.
+    quasi-random arrays z, where `values` depends only on the inputs listed in `used`.
+    For each point it evaluates `values` about `per_input` times for each of those.
 
     The centre is cheap, more so with its idle inputs held still, and is integrated on many
     points. Paths are dear but lie near it, so their differences from it need few.
@@ -67,10 +67,10 @@ def integrate(
     ranked, used = _screen(functions.centre, inputs, rng)
 
     def control(*z: Floats) -> Floats:
-        return statistic(lambda z: functions.centre(np.where(used, z, middle)), used, *z)
+        return statistic(functions.centre, np.flatnonzero(used), *np.where(used, z, middle))
 
     def differences(*z: Floats) -> Floats:
-        return statistic(functions.paths, np.ones_like(used), *z) - control(*z)
+        return statistic(functions.paths, np.arange(inputs.size), *z) - control(*z)
 
     def average(estimate: Callable[..., Floats], varied: Ints, evaluations: float) -> Floats:
         cost = (samples + per_input * len(varied)) * max(functions.cost / 2, 1)
@@ -88,17 +88,10 @@ def integrate(
 def _screen(centre: Values, inputs: InputSpace, rng: np.random.Generator) -> tuple[Ints, Bools]:
     """The inputs in order of their effect on a few points, and those whose effect counts."""
     a, b = _designs(inputs, np.arange(inputs.size), 2, 5, rng)
-    changes = np.array([centre(hybrid(a, b, j)) for j in range(inputs.size)]) - centre(a)
-    effects = np.mean(changes**2, axis=(1, 3))
+    values = centre(a, b, np.arange(inputs.size))
+    effects = np.mean((values[1:] - values[0]) ** 2, axis=(1, 3))
     shares = divide(effects, effects.sum(axis=0)).max(axis=1)
     return np.argsort(-shares, kind="stable"), shares >= min(_IDLE_SHARE, shares.max())
-
-
-def hybrid(base: Floats, other: Floats, j: int) -> Floats:
-    """`base`, with input j taken from `other`."""
-    mixed = base.copy()
-    mixed[:, j] = other[:, j]
-    return mixed
 
 
 def _designs(
@@ -148,9 +141,8 @@ def member_draws(
 
 def latent_functions(members: list[Member], rng: np.random.Generator) -> Functions:
     """The posterior of each of `members`."""
-    centre = partial(_evaluate, [member.mean for member in members], 1)
-    paths = partial(_evaluate, [member.paths(_PATHS, rng) for member in members], _PATHS)
-    return Functions(centre, paths, len(members))
+    means, paths = zip(*(mean_and_paths(member, _PATHS, rng) for member in members), strict=True)
+    return Functions(partial(_evaluate, means), partial(_evaluate, paths), len(members))
 
 
 def positive_functions(
@@ -168,9 +160,5 @@ def positive_functions(
     return latent.then(outputs, max(len(used), len(columns) // 4))
 
 
-def _evaluate(functions: list[Callable[[Floats], Floats]], draws: int, z: Floats) -> Floats:
-    values = np.empty((draws, len(functions), len(z)))
-    for rows in chunks(len(z)):
-        for k, function in enumerate(functions):
-            values[:, k, rows] = function(z[rows])
-    return values
+def _evaluate(functions: Iterable[AtHybrids], base: Floats, other: Floats, varied: Ints) -> Floats:
+    return np.stack([function(base, other, varied) for function in functions], axis=2)
