@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayes_emul.emulators.methods.gaussian_process.hyperparameters import KINDS, OFFSET, Layout
+from bayes_emul.emulators.methods.gaussian_process.hyperparameters import KINDS, OFFSET, Structure
 from bayes_emul.emulators.methods.gaussian_process.likelihood import Data, condition
 from bayes_emul.kernels.kernel import Kernel, warp_input
 from bayes_emul.kernels.profiles import FAMILIES
@@ -18,14 +18,16 @@ def points(rng, count):
     return np.column_stack([rng.uniform(-1.7, 1.7, (count, 2)), rng.integers(4, size=count)])
 
 
-def random_layout(family, radial, rng):
+def random_structure(family, radial, rng):
     """Every kind of hyperparameter is free, with two numeric inputs and a category."""
     free = np.tile(~CATEGORICAL, (KINDS, 1))
     free[0], free[OFFSET] = True, not radial
     ends = np.full(3, 1.8)
     z, fixed = points(rng, 25), np.full(3, np.inf)
-    layout = Layout(family, radial, 1.6, CATEGORICAL, z, -ends, ends, free, fixed, (-5.0, 3.0))
-    return layout, np.append(rng.normal(0, 0.4, free.size), -3.0)
+    structure = Structure(
+        family, radial, 1.6, CATEGORICAL, z, -ends, ends, free, fixed, (-5.0, 3.0)
+    )
+    return structure, np.append(rng.normal(0, 0.4, free.size), -3.0)
 
 
 @pytest.mark.parametrize("radial", [False, True])
@@ -33,8 +35,8 @@ def random_layout(family, radial, rng):
 @given(seed=seeds)
 def test_compiled_kernel_is_the_formula_and_a_covariance(family, radial, seed):
     rng = np.random.default_rng(seed)
-    layout, vector = random_layout(family, radial, rng)
-    kernel, z = layout.kernel(vector), points(rng, 13)
+    structure, vector = random_structure(family, radial, rng)
+    kernel, z = structure.kernel(vector), points(rng, 13)
     matrix = kernel.matrix(z, z)
     np.testing.assert_allclose(matrix, kernel.formula(z.T, z.T), rtol=1e-12, atol=1e-30)
     np.testing.assert_allclose(matrix.diagonal(), kernel.diagonal(z), rtol=1e-14)
@@ -64,8 +66,8 @@ def test_textbook_values_at_gaps_of_three_and_four_lengths(family, radial, expec
 
 @given(seed=seeds)
 def test_warp_rises_on_the_whole_line_and_the_kernel_stays_finite(seed):
-    layout, vector = random_layout("matern52", False, np.random.default_rng(seed))
-    kernel = layout.kernel(4 * vector)
+    structure, vector = random_structure("matern52", False, np.random.default_rng(seed))
+    kernel = structure.kernel(4 * vector)
     line = np.sinh(np.linspace(-12, 12, 200))
     z = np.column_stack([line, line, np.zeros(200)])
     warped = kernel.place(z)[0]
@@ -78,13 +80,16 @@ def test_warp_rises_on_the_whole_line_and_the_kernel_stays_finite(seed):
 @pytest.mark.parametrize("radial", [False, True])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_gradient_matches_differences(family, radial, nugget):
-    layout, vector = random_layout(family, radial, np.random.default_rng(1))
-    z = layout.z
+    structure, vector = random_structure(family, radial, np.random.default_rng(1))
+    z = structure.z
     data = Data(z, np.sin(z.sum(axis=1)), np.column_stack([np.ones(len(z)), z[:, 0]]), nugget)
-    gradient, hessian = condition(data, layout, vector).curvature
+    gradient, hessian = condition(data, structure, vector).curvature
     differences = [
-        (condition(data, layout, vector + step).cost - condition(data, layout, vector - step).cost)
-        for step in 1e-5 * np.eye(len(vector))[layout.positions]
+        (
+            condition(data, structure, vector + step).cost
+            - condition(data, structure, vector - step).cost
+        )
+        for step in 1e-5 * np.eye(len(vector))[structure.positions]
     ]
     np.testing.assert_allclose(gradient, np.array(differences) / 2e-5, rtol=1e-5, atol=1e-5)
     assert np.linalg.eigvalsh(hessian).min() > 0
@@ -93,10 +98,10 @@ def test_gradient_matches_differences(family, radial, nugget):
 @given(seed=seeds)
 def test_doubt_adds_covariance_only_beyond_the_runs(seed):
     rng = np.random.default_rng(seed)
-    layout, vector = random_layout("matern32", False, rng)
-    plain, far = layout.kernel(vector), points(rng, 9) * [4, 4, 1]
+    structure, vector = random_structure("matern32", False, rng)
+    plain, far = structure.kernel(vector), points(rng, 9) * [4, 4, 1]
     far[0, 0], kernel = 6.0, replace(plain, doubt=0.7)
-    np.testing.assert_array_equal(kernel.matrix(far, layout.z), plain.matrix(far, layout.z))
+    np.testing.assert_array_equal(kernel.matrix(far, structure.z), plain.matrix(far, structure.z))
     np.testing.assert_allclose(
         kernel.matrix(far, far), kernel.formula(far.T, far.T), rtol=1e-8, atol=1e-10
     )
@@ -105,7 +110,9 @@ def test_doubt_adds_covariance_only_beyond_the_runs(seed):
 
 
 def test_an_inert_input_has_no_effect():
-    layout, vector = random_layout("cauchy", False, np.random.default_rng(2))
-    kernel = layout.without(np.array([1])).kernel(vector)
-    moved = layout.z + np.array([0, 5, 0])
-    np.testing.assert_array_equal(kernel.matrix(moved, layout.z), kernel.matrix(layout.z, layout.z))
+    structure, vector = random_structure("cauchy", False, np.random.default_rng(2))
+    kernel = structure.without(np.array([1])).kernel(vector)
+    moved = structure.z + np.array([0, 5, 0])
+    np.testing.assert_array_equal(
+        kernel.matrix(moved, structure.z), kernel.matrix(structure.z, structure.z)
+    )

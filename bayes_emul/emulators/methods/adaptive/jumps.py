@@ -27,12 +27,12 @@ from bayes_emul.emulators.methods.adaptive.proposals import (
 )
 from bayes_emul.emulators.methods.adaptive.regression import (
     SMALLEST_PIVOT,
+    activate_column,
     cached_gram_row,
     extend_factor,
     fill_column,
     project,
     remove_term,
-    take_seat,
 )
 from bayes_emul.emulators.methods.adaptive.scales import (
     ScalePrior,
@@ -150,8 +150,8 @@ def _try_new_term(
     for slot in range(len(term)):
         active.terms[size, slot] = term[slot]
     active.hashes[size], active.variances[size], active.size[0] = term_hash, variance, size + 1
-    fill_column(rows, linear, term, linear.columns[linear.seats[size]])
-    take_seat(linear, size, row)
+    fill_column(rows, linear, term, linear.columns[linear.places[size]])
+    activate_column(linear, size, row)
     extend_factor(active, linear, size, chain.solved)
     return True
 

@@ -48,14 +48,14 @@ def fill_column(rows: Rows, linear: Linear, term: Ints, column: Floats) -> None:
 
 @in_place
 def fill_gram_row(linear: Linear, size: int, since: int, row: Floats) -> None:
-    """Products of the column in the first free seat with all that changed after `since`."""
-    column = linear.columns[linear.seats[size]]
+    """Products of the column in the first free place with all that changed after `since`."""
+    column = linear.columns[linear.places[size]]
     a = b = c = d = -1
     waiting = 0
     for position in range(size):
-        seat = linear.seats[position]
-        if linear.arrivals[seat] > since:
-            a, b, c, d = (seat, a, b, c) if waiting else (seat, seat, seat, seat)
+        place = linear.places[position]
+        if linear.arrivals[place] > since:
+            a, b, c, d = (place, a, b, c) if waiting else (place, place, place, place)
             waiting += 1
         if waiting == 4 or (waiting and position == size - 1):
             # Four at once, which reads `column` a quarter as often.
@@ -63,7 +63,7 @@ def fill_gram_row(linear: Linear, size: int, since: int, row: Floats) -> None:
             row[a], row[b], row[c], row[d] = dots(column, others, len(column))
             waiting = 0
     # The constant arrives anew whenever the rows or their weights change.
-    if size == 0 or linear.arrivals[linear.seats[0]] > since:
+    if size == 0 or linear.arrivals[linear.places[0]] > since:
         row[-2], row[-1] = dots(column, (linear.target, column), len(column))
 
 
@@ -79,24 +79,24 @@ def cached_gram_row(
     since = cache.dates[slot] if cache.hashes[slot] == term_hash else -1
     newest = 0
     for position in range(size):
-        newest = max(newest, linear.arrivals[linear.seats[position]])
+        newest = max(newest, linear.arrivals[linear.places[position]])
     if newest > since:
-        fill_column(rows, linear, term, linear.columns[linear.seats[size]])
+        fill_column(rows, linear, term, linear.columns[linear.places[size]])
         fill_gram_row(linear, size, since, cache.gram[slot])
         cache.hashes[slot], cache.dates[slot] = term_hash, linear.clock[0]
     return int(slot)
 
 
 @in_place
-def take_seat(linear: Linear, size: int, row: Floats) -> None:
-    """Make the column in the first free seat active, with its Gram `row`."""
-    seat = linear.seats[size]
+def activate_column(linear: Linear, size: int, row: Floats) -> None:
+    """Make the column in the first free place active, with its Gram `row`."""
+    place = linear.places[size]
     for position in range(size):
-        other = linear.seats[position]
-        linear.gram[seat, other] = linear.gram[other, seat] = row[other]
-    linear.gram[seat, -2], linear.gram[seat, -1] = row[-2], row[-1]
+        other = linear.places[position]
+        linear.gram[place, other] = linear.gram[other, place] = row[other]
+    linear.gram[place, -2], linear.gram[place, -1] = row[-2], row[-1]
     linear.clock[0] += 1
-    linear.arrivals[seat] = linear.clock[0]
+    linear.arrivals[place] = linear.clock[0]
 
 
 @in_place
@@ -105,7 +105,7 @@ def project(
 ) -> tuple[float, float]:
     """The `pivot` and `score` of `append` for a column with this Gram `row`; fills `solved`."""
     for position in range(size):
-        solved[position] = row[linear.seats[position]]
+        solved[position] = row[linear.places[position]]
     solve_forward(linear.upper, solved, variable(0), size)
     square, explained = dots(solved, (solved, linear.projection), size)
     return row[-1] - square + ridge, row[-2] - explained
@@ -118,16 +118,16 @@ def reload(rows: Rows, active: Active, linear: Linear) -> None:
         linear.target[i] = rows.y[i] * linear.root_weights[i]
     whiten(rows.whitener, linear.target)
     for position in range(active.size[0]):
-        seat = linear.seats[position]
-        fill_column(rows, linear, active.terms[position], linear.columns[seat])
-        fill_gram_row(linear, position, variable(-1), linear.gram[seat])
-        take_seat(linear, position, linear.gram[seat])
+        place = linear.places[position]
+        fill_column(rows, linear, active.terms[position], linear.columns[place])
+        fill_gram_row(linear, position, variable(-1), linear.gram[place])
+        activate_column(linear, position, linear.gram[place])
 
 
 @in_place
 def extend_factor(active: Active, linear: Linear, position: int, solved: Floats) -> None:
     """Add the seated term at `position` to the factor of those before it."""
-    row = linear.gram[linear.seats[position]]
+    row = linear.gram[linear.places[position]]
     ridge = active.noise_variance[0] / active.variances[position]
     pivot, score = project(linear, position, row, ridge, solved)
     pivot = max(pivot, SMALLEST_PIVOT * row[-1])
@@ -143,16 +143,16 @@ def refactor(active: Active, linear: Linear, solved: Floats) -> None:
 
 @in_place
 def remove_term(active: Active, linear: Linear, position: int) -> None:
-    """Take the term at `position` out of the basis set, and free its seat."""
-    size, seat = active.size[0], linear.seats[position]
+    """Take the term at `position` out of the basis set, and free its place."""
+    size, place = active.size[0], linear.places[position]
     delete(linear.upper, linear.projection, size, position)
     for later in range(position, size - 1):
         active.hashes[later] = active.hashes[later + 1]
         active.variances[later] = active.variances[later + 1]
-        linear.seats[later] = linear.seats[later + 1]
+        linear.places[later] = linear.places[later + 1]
         for slot in range(active.terms.shape[1]):
             active.terms[later, slot] = active.terms[later + 1, slot]
-    linear.seats[size - 1] = seat
+    linear.places[size - 1] = place
     active.size[0] = size - 1
 
 
@@ -175,6 +175,6 @@ def fill_residuals(linear: Linear, size: int, coefficients: Floats, residuals: F
     for i in range(len(residuals)):
         residuals[i] = linear.target[i]
     for position in range(size):
-        column, coefficient = linear.columns[linear.seats[position]], coefficients[position]
+        column, coefficient = linear.columns[linear.places[position]], coefficients[position]
         for i in range(len(residuals)):
             residuals[i] -= coefficient * column[i]

@@ -25,7 +25,7 @@ def summarise(
 ) -> Surrogate:
     """The posterior of the (chain, draw, ...) arrays in `record`, with what is reported on it."""
     sampled = to_ensemble(sampler, record)
-    ensemble = _steady_outside(
+    ensemble = _bound_rare_degrees(
         widen_between_levels(sampled, inputs, sampler.z, rng), inputs, sampler.z
     )
     n_terms, shape = record["sizes"] - 1, record["sizes"].shape
@@ -75,7 +75,7 @@ def to_ensemble(sampler: JumpSampler, record: Record) -> Ensemble:
     )
 
 
-def _steady_outside(ensemble: Ensemble, inputs: InputSpace, z: Floats) -> Ensemble:
+def _bound_rare_degrees(ensemble: Ensemble, inputs: InputSpace, z: Floats) -> Ensemble:
     """Stop the degrees that the runs do not call for from growing beyond the laws' bounds.
 
     Otherwise one tiny term of degree 30, in one draw of a thousand, would decide the mean there.

@@ -39,7 +39,7 @@ _MOVES_PER_TERM = 3
 _SEARCH_MOVES, _SEARCH_WORK = 400, 200_000
 """While the basis set is small, jumps are cheap, and warm-up needs many to find the big terms."""
 _FULL_EFFORT_RUNS = 20_000
-"""Beyond this, few terms are in doubt and each new proposal is dear, so rounds get shorter."""
+"""Beyond this, few terms are uncertain and each new proposal is dear, so rounds get shorter."""
 
 
 def make_rows(basis: Basis, z: Floats, y: Floats, whitener: Floats | None = None) -> Rows:
@@ -75,11 +75,11 @@ class JumpSampler:
 
     def start(self, rng: np.random.Generator) -> State:
         """The constant alone, from which every chain finds its own way."""
-        model, seats, inputs = self.model, self.max_terms + 1, len(self.model.pool.top)
+        model, capacity, inputs = self.model, self.max_terms + 1, len(self.model.pool.top)
         return {
             "size": np.ones(1, dtype=np.int64),
-            "terms": np.zeros((seats, model.pool.order), dtype=np.int64),
-            "variances": np.full(seats, model.constant_variance),
+            "terms": np.zeros((capacity, model.pool.order), dtype=np.int64),
+            "variances": np.full(capacity, model.constant_variance),
             "noise_variance": np.array([self.noise_variance]),
             "root_weights": np.ones(len(self.y)),
             "rate": np.array([model.odds.mean_terms]),
@@ -116,17 +116,17 @@ class JumpSampler:
 
     def chain(self, state: State, rows: Rows) -> Chain:
         """The compiled code's view of `state`, whose scratch is rebuilt if it is missing."""
-        pool, seats = self.model.pool, self.max_terms + 1
+        pool, capacity = self.model.pool, self.max_terms + 1
         proposals = self._proposals(state)
         hashes = self.hashes(state["terms"])
         active = Active(
             state["size"], state["terms"], hashes, state["variances"], state["noise_variance"]
         )
         if "_cache_gram" not in state:
-            linear = empty_linear(rows, seats, state["root_weights"])
+            linear = empty_linear(rows, capacity, state["root_weights"])
             reload(rows, active, linear)
             state.update({f"_linear_{name}": array for name, array in linear._asdict().items()})
-            cache = empty_cache(seats, _CACHE_SLOTS)
+            cache = empty_cache(capacity, _CACHE_SLOTS)
             state.update({f"_cache_{name}": array for name, array in cache._asdict().items()})
         odds = Odds(
             state["rate"],
@@ -138,13 +138,13 @@ class JumpSampler:
             partners=np.zeros(pool.degrees.shape[1]),
         )
         refresh_odds(pool, self.model.odds, odds)
-        features = (seats, SHARED_FEATURES + OWN_FEATURES * pool.order)
+        features = (capacity, SHARED_FEATURES + OWN_FEATURES * pool.order)
         scales = Scales(
             state["slopes"],
             which=np.zeros(features, dtype=np.int64),
             amounts=np.zeros(features),
             design=np.zeros(np.prod(features)),
-            log_variances=np.zeros(seats),
+            log_variances=np.zeros(capacity),
             starts=np.zeros(len(state["slopes"]) + 1, dtype=np.int64),
             members=np.zeros(np.prod(features), dtype=np.int64),
         )
@@ -156,8 +156,8 @@ class JumpSampler:
             scales,
             proposals,
             candidate=np.zeros(pool.order, dtype=np.int64),
-            solved=np.zeros(seats),
-            direction=np.zeros(seats),
+            solved=np.zeros(capacity),
+            direction=np.zeros(capacity),
         )
 
     def hashes(self, terms: Ints) -> Ints:
@@ -206,12 +206,12 @@ class JumpSampler:
         return with_noise_floor(self.model, len(self.y), floor)
 
     def _empty_draws(self, count: int) -> Draws:
-        seats = self.max_terms + 1
+        capacity = self.max_terms + 1
         return Draws(
             sizes=np.zeros(count, dtype=np.int64),
-            terms=np.zeros((count, seats, self.model.pool.order), dtype=np.int64),
-            coefficients=np.zeros((count, seats)),
-            means=np.zeros((count, seats)),
+            terms=np.zeros((count, capacity, self.model.pool.order), dtype=np.int64),
+            coefficients=np.zeros((count, capacity)),
+            means=np.zeros((count, capacity)),
             noise_variance=np.zeros(count),
             acceptance_rate=np.zeros(count),
         )

@@ -39,14 +39,14 @@ class Active(NamedTuple):
 class Linear(NamedTuple):
     """The regression on the active terms.
 
-    A term keeps one seat, which is its row of `columns` and `gram`, for as long as it is
-    active. `seats` lists them by position, the free ones last. `arrivals` dates each seat's
-    occupant by `clock[0]`. The last two columns of `gram` hold c'y and c'c.
+    A term keeps one place, which is its row of `columns` and `gram`, for as long as it is
+    active. `places` lists them by position, the free ones last. `arrivals` dates the term in each
+    place by `clock[0]`. The last two columns of `gram` hold c'y and c'c.
     """
 
     root_weights: Floats
     target: Floats
-    seats: Ints
+    places: Ints
     arrivals: Ints
     clock: Ints
     columns: Floats
@@ -64,23 +64,25 @@ class Cache(NamedTuple):
     gram: Floats
 
 
-def empty_linear(rows: Rows, seats: int, root_weights: Floats) -> Linear:
-    """Room for `seats` terms. One spare seat holds the candidate's column."""
+def empty_linear(rows: Rows, capacity: int, root_weights: Floats) -> Linear:
+    """Room for `capacity` terms. One spare place holds the candidate's column."""
     count = len(rows.y)
     return Linear(
         root_weights=root_weights,
         target=np.zeros(count),
-        seats=np.arange(seats + 1),
-        arrivals=np.zeros(seats + 1, dtype=np.int64),
+        places=np.arange(capacity + 1),
+        arrivals=np.zeros(capacity + 1, dtype=np.int64),
         clock=np.zeros(1, dtype=np.int64),
-        columns=np.zeros((seats + 1, count)),
-        gram=np.zeros((seats + 1, seats + 3)),
-        upper=np.zeros((seats, seats)),
-        projection=np.zeros(seats),
+        columns=np.zeros((capacity + 1, count)),
+        gram=np.zeros((capacity + 1, capacity + 3)),
+        upper=np.zeros((capacity, capacity)),
+        projection=np.zeros(capacity),
         polynomials=np.zeros((rows.basis.shifts.shape[1] + 1, count)),
     )
 
 
-def empty_cache(seats: int, slots: int) -> Cache:
+def empty_cache(capacity: int, slots: int) -> Cache:
     """A cache of `slots` terms, which must be a power of two."""
-    return Cache(np.zeros(slots, np.int64), np.zeros(slots, np.int64), np.zeros((slots, seats + 3)))
+    return Cache(
+        np.zeros(slots, np.int64), np.zeros(slots, np.int64), np.zeros((slots, capacity + 3))
+    )

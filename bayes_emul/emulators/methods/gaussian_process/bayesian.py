@@ -9,7 +9,7 @@ from bayes_emul._numerics.arrays import Floats, Terms
 from bayes_emul.basis.polynomials import Basis
 from bayes_emul.data.errors import DataError
 from bayes_emul.emulators.members.surrogate import Surrogate
-from bayes_emul.emulators.methods.gaussian_process.hyperparameters import LENGTH, Layout
+from bayes_emul.emulators.methods.gaussian_process.hyperparameters import LENGTH, Structure
 from bayes_emul.emulators.methods.gaussian_process.likelihood import (
     Data,
     Fit,
@@ -29,24 +29,24 @@ class HyperparameterTarget(Target):
     """
 
     data: Data
-    layout: Layout
+    structure: Structure
     fixed: Floats
 
     def __post_init__(self) -> None:
         count, inputs = self.data.z.shape
-        self.size = len(self.layout.positions)
+        self.size = len(self.structure.positions)
         self.point_cost = 150 + count**2 * (inputs / 1000 + count / 50_000)
 
     @cached_property
     def root(self) -> Floats:
         """The lower Cholesky factor of the prior's covariance."""
-        return np.linalg.cholesky(np.linalg.inv(self.layout.prior_precision))
+        return np.linalg.cholesky(np.linalg.inv(self.structure.prior_precision))
 
     def fit_at(self, u: Floats) -> Fit | None:
         """The runs conditioned on the hyperparameters whose scores are `u` (size,)."""
-        vector, positions = self.fixed.copy(), self.layout.positions
-        vector[positions] = self.layout.prior_mean[positions] + self.root @ u
-        return condition(self.data, self.layout, vector)
+        vector, positions = self.fixed.copy(), self.structure.positions
+        vector[positions] = self.structure.prior_mean[positions] + self.root @ u
+        return condition(self.data, self.structure, vector)
 
     def log_likelihood(self, u: Floats) -> Floats:
         return np.array([-fit.misfit if fit else -np.inf for fit in map(self.fit_at, u)])
@@ -66,7 +66,7 @@ class HyperparameterTarget(Target):
 
 def sample_posterior(
     best: Fit,
-    whole: Layout,
+    whole: Structure,
     basis: Basis,
     terms: Terms,
     units: Floats,
@@ -78,10 +78,10 @@ def sample_posterior(
     `sizes` counts the chains, their draws, and the draws that become members.
     """
     chains, draws, members = sizes
-    layout = best.layout.with_free((LENGTH,), whole.free[LENGTH])
-    if not len(layout.positions):
+    structure = best.structure.with_free((LENGTH,), whole.free[LENGTH])
+    if not len(structure.positions):
         raise DataError("Every hyperparameter is fixed, so none can be sampled. Drop bayesian=.")
-    target = HyperparameterTarget(best.data, layout, best.vector)
+    target = HyperparameterTarget(best.data, structure, best.vector)
     scores = sample_target(target, execution.child(0), chains=chains, draws=draws).draws["u"]
 
     rng, total = execution.child(1).rng(), chains * draws

@@ -14,7 +14,7 @@ _LONGEST_REACH = 2.0
 def descend(fit: Fit, steps: int, tolerance: float, check_stop: Callable[[], None]) -> Fit:
     """Step until the log posterior gains less than ``tolerance``, at most ``steps`` times."""
     reach, slow = 1.0, 0
-    for _ in range(steps if len(fit.layout.positions) else 0):
+    for _ in range(steps if len(fit.structure.positions) else 0):
         check_stop()
         better, reach = _improve(fit, reach, tolerance)
         if better is None:
@@ -29,8 +29,8 @@ def descend(fit: Fit, steps: int, tolerance: float, check_stop: Callable[[], Non
 def _improve(fit: Fit, reach: float, tolerance: float) -> tuple[Fit | None, float]:
     """One step within a trust region of size ``reach``, and the region's next size."""
     gradient, hessian = fit.curvature
-    lowest, highest, strides = fit.layout.limits
-    here = fit.vector[fit.layout.positions]
+    lowest, highest, strides = fit.structure.limits
+    here = fit.vector[fit.structure.positions]
     moving = ~(((here <= lowest) & (gradient > 0)) | ((here >= highest) & (gradient < 0)))
     scales = strides * moving
     curvatures, axes = np.linalg.eigh(hessian * np.outer(scales, scales) + np.diag(1.0 * ~moving))
@@ -67,5 +67,5 @@ def _damped_step(gradient: Floats, curvatures: Floats, axes: Floats, reach: floa
 
 def _moved(fit: Fit, step: Floats) -> Fit | None:
     vector = fit.vector.copy()
-    vector[fit.layout.positions] += step
-    return condition(fit.data, fit.layout, vector)
+    vector[fit.structure.positions] += step
+    return condition(fit.data, fit.structure, vector)

@@ -30,7 +30,7 @@ _VERY_SKEWED = 1.5
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class Structure:
     """Which hyperparameters are ``free`` (6, d), and all else that fixes a kernel.
 
     ``z`` (n, d) are the runs, on which each warped input has mean 0 and variance 1, and
@@ -68,14 +68,14 @@ class Layout:
         extras = [word for kind, word in words.items() if self.free[kind].any()]
         return f"{name} with {', '.join(extras)}" if extras else name
 
-    def with_free(self, kinds: tuple[int, ...], inputs: Bools) -> "Layout":
-        """This layout with some more rows of the table set free for ``inputs``."""
+    def with_free(self, kinds: tuple[int, ...], inputs: Bools) -> "Structure":
+        """This structure with some more rows of the table set free for ``inputs``."""
         free = self.free.copy()
         free[list(kinds)] |= inputs
         return replace(self, free=free)
 
-    def without(self, inputs: Ints) -> "Layout":
-        """This layout with ``inputs`` made inert."""
+    def without(self, inputs: Ints) -> "Structure":
+        """This structure with ``inputs`` made inert."""
         free = self.free.copy()
         free[:, inputs] = False
         return replace(self, free=free)

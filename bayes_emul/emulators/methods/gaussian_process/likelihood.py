@@ -20,7 +20,7 @@ from bayes_emul.emulators.members.process import Local, Process
 from bayes_emul.emulators.members.surrogate import LEAST_NUGGET
 from bayes_emul.emulators.methods.classical import FEWEST_DOF, NOISE_FLOOR
 from bayes_emul.emulators.methods.gaussian_process.derivatives import differentiate, fill_triangle
-from bayes_emul.emulators.methods.gaussian_process.hyperparameters import Layout
+from bayes_emul.emulators.methods.gaussian_process.hyperparameters import Structure
 from bayes_emul.kernels.kernel import Kernel
 
 _CANCELLING = 1e8
@@ -59,7 +59,7 @@ class Fit:
     """
 
     data: Data
-    layout: Layout
+    structure: Structure
     vector: Floats
     kernel: Kernel
     matrix: Floats
@@ -105,20 +105,22 @@ class Fit:
         information = whitened.T @ whitened / self.variance
         if not self.data.nugget:
             information -= np.outer(gains, gains) / self.data.spare
-        gradient = (traces - gains) / 2 + self.layout.penalty(self.vector)[1]
-        self._curvature = gradient, information / 2 + self.layout.prior_precision
+        gradient = (traces - gains) / 2 + self.structure.penalty(self.vector)[1]
+        self._curvature = gradient, information / 2 + self.structure.prior_precision
         return self._curvature
 
     def evidence(self) -> float:
-        """Laplace's approximation to the log marginal likelihood of the layout."""
+        """Laplace's approximation to the log marginal likelihood of the structure."""
         _, posterior = np.linalg.slogdet(self.curvature[1])
-        _, prior = np.linalg.slogdet(self.layout.prior_precision)
+        _, prior = np.linalg.slogdet(self.structure.prior_precision)
         return float((prior - posterior) / 2 - self.cost)
 
     def freedom(self) -> float:
         """How many hyperparameters the runs, rather than the prior, have settled."""
         hessian = self.curvature[1]
-        return float(len(hessian) - np.trace(np.linalg.solve(hessian, self.layout.prior_precision)))
+        return float(
+            len(hessian) - np.trace(np.linalg.solve(hessian, self.structure.prior_precision))
+        )
 
     def leave_one_out(self) -> tuple[Floats, Floats]:
         """Each run's error (n,) when predicted from the others, and that error's sd."""
@@ -138,7 +140,7 @@ class Fit:
         if nugget is None:
             nugget = max(variance * self.ratio * np.sqrt(widening), LEAST_NUGGET)
         factor, trend = np.linalg.inv(self.triangle).astype(float), self.directions @ self.triangle
-        # The doubt is in the output's own standard deviations, whatever the kernel's variance.
+        # The allowance for extrapolation is in the output's sds, whatever the kernel's variance.
         kernel = replace(self.kernel, doubt=float((variance * widening) ** -0.5))
         local = Local(kernel, self.data.z, self.weights, self.upper.T, trend, self.data.jitter)
         coefficients = factor @ self.projection
@@ -146,7 +148,7 @@ class Fit:
 
     def _derivatives(self) -> tuple[Floats, Floats]:
         """``tr(P dA)`` (p,) and ``dA P y`` (p, n), for the p free hyperparameters."""
-        layout, kernel, weights = self.layout, self.kernel, self.weights
+        structure, kernel, weights = self.structure, self.kernel, self.weights
         precision = self.precision()
         self._precision_diagonal = precision.diagonal().copy()
         traces, actions = np.zeros(len(self.vector)), np.zeros((len(self.vector), len(weights)))
@@ -154,19 +156,19 @@ class Fit:
             kernel.arrays,
             kernel.active,
             kernel.place(self.data.z),
-            layout.warp_slopes(self.vector),
-            layout.free,
+            structure.warp_slopes(self.vector),
+            structure.free,
             self.matrix,
             precision,
             weights,
-            traces[:-1].reshape(layout.free.shape),
-            actions[:-1].reshape(*layout.free.shape, -1),
+            traces[:-1].reshape(structure.free.shape),
+            actions[:-1].reshape(*structure.free.shape, -1),
         )
         traces[-1], actions[-1] = self.ratio * precision.trace(), self.ratio * weights
         if self.data.nugget:  # The variance scales K = A - ratio * I.
             traces[-1] = self.data.spare - traces[-1]
             actions[-1] = self.upper.T @ self.residuals - actions[-1]
-        return traces[layout.positions], actions[layout.positions]
+        return traces[structure.positions], actions[structure.positions]
 
 
 def blended_leave_one_out(parts: list[tuple[Floats, Floats]], weights: Floats) -> dict[str, Floats]:
@@ -177,9 +179,9 @@ def blended_leave_one_out(parts: list[tuple[Floats, Floats]], weights: Floats) -
     return {"leave_one_out": error, "leave_one_out_sd": sd}
 
 
-def condition(data: Data, layout: Layout, vector: Floats) -> Fit | None:
+def condition(data: Data, structure: Structure, vector: Floats) -> Fit | None:
     """Condition on the runs; None if rounding leaves their matrix not positive definite."""
-    count, kernel = len(data.y), layout.kernel(vector)
+    count, kernel = len(data.y), structure.kernel(vector)
     if data.nugget is None:
         ratio = float(np.exp(vector[-1]))
     else:
@@ -208,8 +210,8 @@ def condition(data: Data, layout: Layout, vector: Floats) -> Fit | None:
     misfit = float(determinants + data.spare * np.log(variance) / 2)
     if data.nugget:
         misfit += squares / variance / 2
-    cost = misfit + layout.penalty(vector)[0]
+    cost = misfit + structure.penalty(vector)[0]
     if not np.isfinite(cost):
         return None
     parts = (matrix, upper, directions, triangle, projection, residuals)
-    return Fit(data, layout, vector, kernel, *parts, ratio, variance, misfit, cost)
+    return Fit(data, structure, vector, kernel, *parts, ratio, variance, misfit, cost)

@@ -20,7 +20,7 @@ from bayes_emul.emulators.methods.gaussian_process.bayesian import sample_poster
 from bayes_emul.emulators.methods.gaussian_process.hyperparameters import (
     KINDS,
     LENGTH,
-    Layout,
+    Structure,
     find_leanings,
 )
 from bayes_emul.emulators.methods.gaussian_process.likelihood import (
@@ -139,16 +139,19 @@ class GaussianProcess:
             if self.mean == "chaos" and len(terms) == len(kept):
                 # The mean alone passes through every run, which leaves the kernel nothing to do.
                 return PolynomialChaos(self.degree, self.truncation).fit(every_run, execution)
-            layout, units = self._layout(runs), input_units(runs.inputs)
+            structure, units = self._structure(runs), input_units(runs.inputs)
             data = self._data(runs, basis.columns(runs.z, terms).T)
-            fits = self._search(runs, execution).run(data, layout, self._first_vector(runs))
+            fits = self._search(runs, execution).run(data, structure, self._first_vector(runs))
             if self.bayesian:
                 sizes = (self.chains, self.draws, self.members)
-                fitted = sample_posterior(fits[0], layout, basis, terms, units, sizes, execution)
+                fitted = sample_posterior(fits[0], structure, basis, terms, units, sizes, execution)
             else:
                 fitted = self._blend(fits, basis, terms)
         details: dict[str, Any] = {key: values[positions] for key, values in fitted.details.items()}
-        details |= {"kernel": fits[0].layout.description, "lengths": fits[0].kernel.lengths * units}
+        details |= {
+            "kernel": fits[0].structure.description,
+            "lengths": fits[0].kernel.lengths * units,
+        }
         return replace(fitted, details=details)
 
     def _data(self, runs: Runs, trend: Floats) -> Data:
@@ -183,7 +186,7 @@ class GaussianProcess:
         ]
         return [(name, radial, 2.0) for name, radial in dict.fromkeys(forms)]
 
-    def _layout(self, runs: Runs) -> Layout:
+    def _structure(self, runs: Runs) -> Structure:
         inputs = runs.inputs
         lengths = np.full(inputs.size, np.inf)
         for name, length in (self.lengths or {}).items():
@@ -199,7 +202,7 @@ class GaussianProcess:
         lows, highs = _covered_range(runs)
         fixed = lengths / input_units(inputs)
         shape, leanings = self._shapes()[0], find_leanings(runs.z, lows, highs)
-        return Layout(
+        return Structure(
             *shape,
             inputs.categorical,
             runs.z,
@@ -228,7 +231,7 @@ class GaussianProcess:
         power = _WIDENING_POWER if self.widen and self.variance is None else 0
         members = tuple(fit.process(basis, terms, optimism(fit) ** power) for fit in fits)
         details = blended_leave_one_out([fit.leave_one_out() for fit in fits], weights)
-        labels = tuple(fit.layout.description for fit in fits)
+        labels = tuple(fit.structure.description for fit in fits)
         return Surrogate(members, weights, labels=labels, details=details)
 
 

@@ -29,7 +29,7 @@ def contenders(fits: list[Fit]) -> tuple[list[Fit], Floats]:
     """The three best kinds of fit, with weights that are softened as none is the true model."""
     kinds: dict[str, Fit] = {}
     for fit in ranked(fits):
-        kinds.setdefault(fit.layout.description, fit)
+        kinds.setdefault(fit.structure.description, fit)
     best = list(kinds.values())[:3]
     merits = np.array([merit(fit) for fit in best]) if best[1:] else np.zeros(1)
     weights = np.exp((merits - merits[0]) / (2 + len(best[0].data.y) / 25))
