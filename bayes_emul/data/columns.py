@@ -48,7 +48,12 @@ def _from_columns(table: Mapping[Any, Any], what: str) -> pd.DataFrame:
             raise DataError(
                 f"Column {name!r} of {what} has shape {values.shape}. Give one value per row."
             )
-        columns[name] = values.reshape(-1) if values.ndim else values.item()
+        # item() would turn a time in nanoseconds into a plain integer.
+        if values.ndim:
+            columns[name] = values.reshape(-1)
+        else:
+            columns[name] = values[()] if values.dtype.kind in "Mm" else values.item()
+
     lengths = {name: len(v) for name, v in columns.items() if isinstance(v, np.ndarray)}
     if len(set(lengths.values())) > 1:
         listed = ", ".join(f"{name!r} has {length}" for name, length in lengths.items())
@@ -93,7 +98,7 @@ def is_text(column: pd.Series) -> bool:
     """Whether a column holds labels. Numbers with some mistyped cells are not labels."""
     if isinstance(column.dtype, pd.CategoricalDtype) or pd.api.types.is_bool_dtype(column):
         return True
-    if pd.api.types.is_numeric_dtype(column):
+    if pd.api.types.is_numeric_dtype(column) or column.dtype.kind in "Mm":
         return False
     present = column.dropna()
     readable = pd.to_numeric(present, errors="coerce").notna()

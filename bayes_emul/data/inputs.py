@@ -1,11 +1,11 @@
 """A simulator's inputs: their names, laws and ranges, and the maps between scales.
 
-`x` is always (points, inputs) in the user's units, with categories as codes. `z` is the same
-after standardising, which is all that a surrogate sees.
+`x` is always (points, inputs) in the user's units, with categories as codes and times as
+seconds. `z` is the same after standardising, which is all that a surrogate sees.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from bayes_emul.data.errors import DataError
 from bayes_emul.data.laws import Categorical, Distribution, Finite, Named, as_distribution
 from bayes_emul.data.laws.recurrences import standardisation
 from bayes_emul.data.limits import MAX_INPUTS, MAX_LEVELS, check_limit
+from bayes_emul.data.times import TimeScale
 
 _UNLIMITED = np.iinfo(np.int32).max
 _MOST_GRID_LEVELS = 20
@@ -29,7 +30,8 @@ class InputSpace:
     """The inputs, in order.
 
     Between `lows` and `highs` lies the region that the runs cover, `distinct` counts the values
-    that they take, and `declared` says whether the user stated the law.
+    that they take, and `declared` says whether the user stated the law. `times` has the scale
+    of each input that is a date, a clock time or a duration, whose law is one of seconds.
     """
 
     names: tuple[str, ...]
@@ -38,16 +40,19 @@ class InputSpace:
     highs: Floats
     distinct: Ints
     declared: Bools
+    times: dict[str, TimeScale] = field(default_factory=dict)
 
     @classmethod
     def from_laws(cls, laws: Mapping[str, Any]) -> "InputSpace":
         """Inputs that have laws but no runs yet."""
         _check_count(len(laws))
+        laws, times = _time_ranges(laws)
         converted = tuple(as_distribution(spec, name) for name, spec in laws.items())
         lows, highs = np.array([law.support for law in converted]).T.copy()
         count = len(converted)
         names = tuple(map(str, laws))
-        return cls(names, converted, lows, highs, np.full(count, _UNLIMITED), np.ones(count, bool))
+        distinct, declared = np.full(count, _UNLIMITED), np.ones(count, bool)
+        return cls(names, converted, lows, highs, distinct, declared, times)
 
     @classmethod
     def from_runs(
@@ -63,6 +68,11 @@ class InputSpace:
                 f"inputs= names {name!r}, which is not a column of the runs. "
                 + suggest(name, frame.columns)
             )
+        stated, ranges = _time_ranges(stated)
+        times = _time_scales(frame, stated, ranges)
+        frame = frame.copy(deep=False)
+        for name in times:
+            frame[name] = _seconds(frame[name], times, "the runs")
         laws = tuple(
             as_distribution(stated[name], name) if name in stated else _infer_law(frame[name])
             for name in frame.columns
@@ -73,7 +83,9 @@ class InputSpace:
         )
         declared = np.array([name in stated for name in frame.columns])
         names = tuple(frame.columns)
-        return cls(names, laws, np.array(lows), np.array(highs), np.array(distinct), declared)
+        return cls(
+            names, laws, np.array(lows), np.array(highs), np.array(distinct), declared, times
+        )
 
     @property
     def size(self) -> int:
@@ -103,23 +115,43 @@ class InputSpace:
                 others = [column for column in frame.columns if column not in self.names]
                 hint = f" {suggest(name, others)}" if others else ""
                 raise DataError(f"Column {name!r} is missing from {what}. Add it.{hint}")
-            x[:, j] = _encode(frame[name], self.laws[j], what)
+            x[:, j] = self.encode_column(j, frame[name], what)
         return x
 
     def encode_column(self, j: int, values: Any, what: str = "the inputs") -> Floats:
         """One input's column of `x`, from a value or a sequence of them."""
         column = values if isinstance(values, pd.Series) else pd.Series(np.ravel(values))
-        return _encode(column.rename(self.names[j]), self.laws[j], what)
+        return _encode(_seconds(column.rename(self.names[j]), self.times, what), self.laws[j], what)
 
     def decode(self, x: Floats) -> pd.DataFrame:
-        """The table that `x` stands for, with levels in place of codes."""
-        columns: dict[str, Any] = {}
-        for name, law, column in zip(self.names, self.laws, x.T, strict=True):
-            if isinstance(law, Categorical):
-                columns[name] = pd.Index(law.levels)[column.astype(np.int64)]
-            else:
-                columns[name] = column
-        return pd.DataFrame(columns)
+        """The table that `x` stands for, with levels and times in place of codes."""
+        return pd.DataFrame(
+            {name: self.decode_column(j, x[:, j]) for j, name in enumerate(self.names)}
+        )
+
+    def decode_column(self, j: int, values: Floats) -> pd.Index:
+        """The levels, times or numbers that one input's column of `x` stands for."""
+        law, scale = self.laws[j], self.times.get(self.names[j])
+        if isinstance(law, Categorical):
+            return pd.Index(law.levels).take(values.astype(np.int64))
+        return scale.decode(values) if scale else pd.Index(values)
+
+    def show(self, j: int, value: float) -> str:
+        """One entry of `x` as text for a message or a label."""
+        if scale := self.times.get(self.names[j]):
+            return scale.show(value)
+        return (
+            str(self.decode_column(j, np.array([value]))[0])
+            if self.categorical[j]
+            else f"{value:.6g}"
+        )
+
+    def describe(self, j: int) -> str:
+        """One input's law, in a few words."""
+        if self.names[j] not in self.times:
+            return self.laws[j].describe()
+        low, high = (self.show(j, end) for end in self.laws[j].support)
+        return f"fixed at {low}" if self.laws[j].discrete else f"uniform from {low} to {high}"
 
     def standardise(self, x: Floats) -> Floats:
         """`z` from `x`."""
@@ -160,6 +192,47 @@ def _check_count(count: int) -> None:
     if count == 0:
         raise DataError("There are no inputs. Give at least one column.")
     check_limit(count, MAX_INPUTS, "inputs", "Screen out those that have no effect.")
+
+
+def _time_ranges(laws: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, TimeScale]]:
+    """The laws with each pair of times as a range of seconds, and those pairs' scales."""
+    converted, times = dict(laws), {}
+    for name, law in laws.items():
+        if isinstance(law, tuple) and len(law) == 2:
+            ends = pd.Series(law, ["low", "high"], name=name)
+            if scale := TimeScale.of(ends, "the stated ranges"):
+                low, high = scale.encode(ends, "the stated ranges").tolist()
+                if not low < high:
+                    raise DataError(
+                        f"The range of {name!r} is {law[0]} to {law[1]}. Put the earlier first."
+                    )
+                converted[name], times[str(name)] = (low, high), scale
+    return converted, times
+
+
+def _time_scales(
+    frame: pd.DataFrame, stated: Mapping[str, Any], ranges: Mapping[str, TimeScale]
+) -> dict[str, TimeScale]:
+    """The scale of each column of times, except those whose levels are stated."""
+    times = dict(ranges)
+    for name in frame.columns:
+        if name in ranges or isinstance(stated.get(name), Categorical):
+            continue
+        if scale := TimeScale.of(frame[name], "the runs"):
+            if name in stated:
+                raise DataError(
+                    f"Column {name!r} of the runs holds {scale.kind}, but its law is one of plain "
+                    "numbers. State its range as a pair of such times, or leave the law out."
+                )
+            times[name] = scale
+    return times
+
+
+def _seconds(column: pd.Series, times: Mapping[str, TimeScale], what: str) -> pd.Series:
+    """The column as it is, or in seconds if its input is a time."""
+    if (scale := times.get(str(column.name))) is None:
+        return column
+    return pd.Series(scale.encode(column, what), column.index, name=column.name)
 
 
 def _infer_law(column: pd.Series) -> Distribution:

@@ -12,7 +12,9 @@ from bayes_emul._numerics.arrays import Bools, Floats, Ints
 from bayes_emul.data.columns import as_frame, describe_rows, has_names, numbers
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.folds import find_groups, find_repeats, find_swept_inputs
+from bayes_emul.data.footers import count_data_rows, summary_words
 from bayes_emul.data.inputs import InputSpace
+from bayes_emul.data.labels import drop_labels
 from bayes_emul.data.limits import MAX_OUTPUTS, MAX_RUNS, check_limit
 from bayes_emul.data.outputs import varying_columns
 from bayes_emul.data.roles import check_same_rows, is_names, take_columns, take_groups
@@ -53,11 +55,15 @@ def read_runs(
     drop_failed: bool = False,
 ) -> RunTable:
     """Check the arguments of `emulate` that describe the runs."""
-    frame, outputs = _split_outputs(as_frame(x, "the runs", _array_names(x, inputs)), y)
+    frame = as_frame(x, "the runs", _array_names(x, inputs))
     check_limit(len(frame), MAX_RUNS, "runs", "Use a random subset.")
+    frame, outputs = _split_outputs(frame, y)
     frame, labels = take_groups(frame, groups, "the runs")
     _check_groups(labels, len(frame))
     check_same_rows(x, y, frame, outputs)
+    count = _count_runs(frame, outputs)
+    footer, frame, outputs = frame.index[count:], frame.iloc[:count], outputs.iloc[:count]
+    labels = None if labels is None else labels[:count]
     values = _output_values(outputs, "the outputs")
     names = tuple(outputs.columns)
     usable = _finished_runs(values, names, frame.index, drop_failed)
@@ -66,9 +72,14 @@ def read_runs(
     _check_enough(len(frame), "runs")
     if transform is None:
         _check_magnitudes(values, names)
+    stated = set(map(str, inputs)) if isinstance(inputs, Mapping) else set()
+    frame, remarks = drop_labels(frame, values, stated)
     space = InputSpace.from_runs(frame, inputs)
     coded = space.encode(frame, "the runs")
-    remarks = [f"Failed runs were dropped: {describe_rows(failed.index)}."] if len(failed) else []
+    if len(footer):
+        remarks.append(f"A summary of the runs was left out: {describe_rows(footer)}.")
+    if len(failed):
+        remarks.append(f"Failed runs were dropped: {describe_rows(failed.index)}.")
     if labels is None:
         remarks += _describe_sweep(space, coded)
     table = RunTable(
@@ -78,7 +89,7 @@ def read_runs(
         values,
         find_groups(coded, space.categorical) if labels is None else labels[usable],
         bool(stochastic),
-        _encode_failed(space, failed),
+        _encode_failed(space, failed[frame.columns]),
         tuple(remarks),
     )
     return _settle_repeats(table, frame.index, stochastic)
@@ -106,6 +117,20 @@ def read_test_runs(table: RunTable, x: Any, y: Any) -> tuple[Floats, Floats]:
             f"{describe_rows(rows)} of the test runs. Leave those out."
         )
     return table.inputs.encode(frame, "the test runs"), values
+
+
+def _count_runs(frame: pd.DataFrame, outputs: pd.DataFrame) -> int:
+    """The number of rows above any footer of totals or means."""
+    columns = [frame.index.to_series(), *(column for _, column in frame.items())]
+    words = summary_words(column.tolist() for column in columns if column.dtype.kind == "O")
+    numeric = [
+        table.select_dtypes(["number"], ["timedelta", "complex"]) for table in (frame, outputs)
+    ]
+    values = np.hstack([table.to_numpy(dtype=float, na_value=np.nan) for table in numeric])
+    try:
+        return count_data_rows(words, values, list(frame.index))
+    except DataError as error:
+        raise DataError(f"In the runs, {error}") from None
 
 
 def _split_outputs(frame: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -180,6 +180,9 @@ def _replicas(
 def _input_columns(emulator: FittedEmulator) -> Any:
     table = emulator.inputs.decode(emulator.x)
     labels = dict.fromkeys(table.columns[emulator.inputs.categorical], str)
+    for j, name in enumerate(emulator.inputs.names):
+        if scale := emulator.inputs.times.get(name):
+            table[name] = scale.to_numpy(emulator.x[:, j])  # netCDF has no time zones.
     return table.astype(labels).items()
 
 

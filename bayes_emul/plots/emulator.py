@@ -10,6 +10,7 @@ from bayes_emul.analysis.sensitivity import main_effects, sobol
 from bayes_emul.emulators.results.fitted import FittedEmulator
 from bayes_emul.emulators.results.summaries import term_count_table
 from bayes_emul.plots.canvas import BLUE, ORANGE, panels, plain
+from bayes_emul.plots.time_axes import mark_times
 
 _MOST_BARS = 20
 _MOST_PANELS = 12
@@ -52,6 +53,9 @@ def plot_main_effects(
         j = emulator.inputs.names.index(str(name))
         law, categorical = emulator.inputs.laws[j], emulator.inputs.categorical[j]
         values = [plain(value) if categorical else value for value in effect["value"]]
+        if scale := emulator.inputs.times.get(str(name)):
+            values = scale.encode(effect["value"], "the effects").tolist()
+            mark_times(panel.xaxis, scale, min(values), max(values))
         if law.discrete:
             panel.vlines(values, effect["lower"], effect["upper"], color=BLUE)
         else:

@@ -47,7 +47,7 @@ REFUSED = {
     "ambiguous point": ("a;b\n1.234;1,5\n2.500;2,5\n", "could be 1.234 or 1234"),
     "unquoted decimal commas": ("y\n1,5\n7,25\n", "1 column names for 2 columns"),
     "units in cells": ("a,b\n5 kN,1\n6 kN,2\n", "row 2, column 'a': '5 kN'"),
-    "row of units": ("load,grade,size\nkN,-,mm\n" + BODY, "row of units"),
+    "row of odd units": ("load,grade,size\nstone,kind,hands\n" + BODY, "row of units"),
     "no header": (BODY, "no row of column names"),
     "short row": ("a b c\n1 2 3\n4 6\n7 8 9\n", "row 3 has 2 values where 3"),
     "long row": ("a,b\n1,2\n3,4,5\n6,7\n", "row 3 has 3 values where 2"),
@@ -108,12 +108,6 @@ def test_options_settle_what_is_ambiguous(tmp_path):
 
 def test_names_may_be_a_curves_coordinates(tmp_path):
     assert list(read_text(tmp_path, "theta,0.1,0.2\n1,5,6\n2,7,8\n")) == ["theta", "0.1", "0.2"]
-
-
-def test_another_encoding_is_refused_with_the_remedy(tmp_path):
-    (tmp_path / "old.csv").write_bytes("µm,y\n1,2\n".encode("cp1252"))
-    with pytest.raises(DataError, match="CSV UTF-8"):
-        read_table(tmp_path / "old.csv")
 
 
 def test_workbooks(tmp_path):

@@ -41,7 +41,7 @@ def main_effects(
     grids = {j: space.standardise_column(j, grid) for j, grid in values.items()}
     with single_threaded_blas():
         figures = np.quantile(_effect_draws(emulator, column, grids), levels, axis=0)
-    rows = [(space.names[j], v) for j, grid in values.items() for v in _shown(space, j, grid)]
+    rows = [(space.names[j], v) for j, grid in values.items() for v in space.decode_column(j, grid)]
     table = pd.DataFrame(rows, columns=["input", "value"])
     table[["estimate", "lower", "upper"]] = figures.T
     return state_assumptions(table, emulator, [column])
@@ -101,8 +101,3 @@ def _grid(space: InputSpace, j: int) -> Floats:
     if isinstance(law, Categorical):
         return np.arange(float(len(law.levels)))
     return np.unique(law.ppf(np.linspace(0.005, 0.995, _GRID_POINTS)))
-
-
-def _shown(space: InputSpace, j: int, grid: Floats) -> Sequence[Any]:
-    law = space.laws[j]
-    return law.levels if isinstance(law, Categorical) else grid.tolist()

@@ -169,7 +169,12 @@ def _read_tables(x: Any, y: Any) -> tuple[pd.DataFrame, pd.DataFrame, tuple[str,
 
 
 def _design_column(column: pd.Series) -> np.ndarray:
-    """Floats, or labels in an array that can be saved."""
+    """Floats, times or labels, in an array that can be saved."""
+    if column.dtype.kind in "Mm":
+        if isinstance(column.dtype, np.dtype) and not column.hasnans:
+            return read_only(column.to_numpy(copy=True))
+        # Numpy has no time zones, so such dates are kept as text with their offsets.
+        column = column.astype(str).mask(column.isna())
     if is_text(column) and column.notna().all():
         return _plain(pd.Index(column.astype(object)).infer_objects())
     values = (

@@ -153,7 +153,7 @@ class FittedEmulator:
         rows = np.flatnonzero(outside.any(axis=1))
         space = self.inputs
         ranges = [
-            f"{space.names[j]!r} ({space.lows[j]:.6g} to {space.highs[j]:.6g})"
+            f"{space.names[j]!r} ({space.show(j, space.lows[j])} to {space.show(j, space.highs[j])})"
             for j in np.flatnonzero(outside.any(axis=0))[:5]
         ]
         warn(

@@ -14,6 +14,7 @@ ADDRESSES = {
     "FiniteLaw": "data.laws.kinds:Finite",
     "CategoricalLaw": "data.laws.kinds:Categorical",
     "InputSpace": "data.inputs:InputSpace",
+    "TimeScale": "data.times:TimeScale",
     "OutputSpace": "data.outputs:OutputSpace",
     "Basis": "basis.polynomials:Basis",
     "Emulator": "api.emulator:Emulator",

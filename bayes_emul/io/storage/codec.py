@@ -17,7 +17,7 @@ from bayes_emul.io.storage.classes import class_of, tag_of
 
 Node = dict[str, Any]
 Bytes = NDArray[np.uint8]
-_PLAIN_KINDS = "biufU"
+_PLAIN_KINDS = "biufUMm"
 _SEQUENCES = {"tuple": tuple, "list": list}
 _MAPPINGS: dict[str, Any] = {"dict": dict, "mappingproxy": MappingProxyType}
 
@@ -87,6 +87,14 @@ def field_names(cls: Any) -> list[str]:
     return [field.name for field in dataclasses.fields(cls)]
 
 
+def _default(field: dataclasses.Field[Any]) -> Any:
+    if field.default_factory is not dataclasses.MISSING:
+        return field.default_factory()
+    if field.default is dataclasses.MISSING:
+        raise KeyError(field.name)
+    return field.default
+
+
 class Decoder:
     """Rebuilds a fit. `supply(name, owner's tag, experiment)` gives each user's function."""
 
@@ -124,9 +132,11 @@ class Decoder:
         # Fields are set directly, since a constructor takes what users write, not what is kept.
         cls = class_of(tag)
         instance: Any = object.__new__(cls)
-        for name in field_names(cls):
-            stored = fields[name]
-            if isinstance(stored, dict):
+        for field in dataclasses.fields(cls):
+            name, stored = field.name, fields.get(field.name)
+            if name not in fields:  # It was added after the file was written.
+                value = _default(field)
+            elif isinstance(stored, dict):
                 value = self._supply(stored["function"], tag, key)
             else:
                 value = self._value(stored, key)

@@ -2,11 +2,14 @@
 
 import re
 import unicodedata
+from typing import NamedTuple, Self
+
+from bayes_emul.data.times import is_time
 
 # Text, or a number that a workbook stored as one.
 Cell = str | float
 
-_BLANK = re.compile(r"|NA|NaN|#(N/A|NULL!|DIV/0!|VALUE!|REF!|NAME\?|NUM!)")
+_BLANK = re.compile(r"|NA|NaN|NaT|#(N/A|NULL!|DIV/0!|VALUE!|REF!|NAME\?|NUM!)")
 # Among numbers these also stand for a failed run; asterisks are Fortran's overflow.
 _MISSING = re.compile(
     _BLANK.pattern + r"|n/a|[-+]?nan(\(ind\))?|null|none|missing|failed|-+|\*+", re.IGNORECASE
@@ -26,6 +29,35 @@ _NUMBERS = {
 # Meant as a number, though not one: "5 %", "3 kN", "4.2mm", "<0.1", "(4.36)", "4.36-".
 _NEAR_NUMBER = re.compile(r"[<>~($€£]?\s*[-+]?(\d*[.,]\d+.*|\d+(\s+\S+|[%),-])?)")
 _ESCAPED = re.compile(r"'(?='*\s*[=+\-@#])")
+
+
+class Row(NamedTuple):
+    """The cells of one row, and its number as an editor or a spreadsheet shows it.
+
+    `labelled` says that the first cell is quoted while others are not, as R writes a row's name.
+    """
+
+    number: int
+    cells: list[Cell]
+    labelled: bool = False
+
+
+class Unreadable(str):
+    """A cell that is empty for a `reason`, which is an error only if its column is used."""
+
+    reason: str
+
+    def __new__(cls, reason: str) -> Self:
+        cell = super().__new__(cls, "")
+        cell.reason = reason
+        return cell
+
+
+def to_cell(value: object) -> Cell:
+    """A value from a workbook or a binary file. Times become the text that a CSV file has."""
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return float(value)
+    return "" if value is None else unicodedata.normalize("NFC", str(value)).strip()
 
 
 def is_blank(cell: Cell) -> bool:
@@ -58,6 +90,11 @@ def to_number(cell: Cell, mark: str) -> float | None:
 def is_number(cell: Cell) -> bool:
     """Whether the cell is a number under either decimal mark."""
     return not is_missing(cell) and any(to_number(cell, mark) is not None for mark in ".,")
+
+
+def is_value(cell: Cell) -> bool:
+    """Whether the cell is a number or a time."""
+    return is_number(cell) or is_time(cell)
 
 
 def resembles_number(cell: Cell) -> bool:

@@ -1,11 +1,26 @@
 """Find the table among a file's rows: its header, below any title, and its columns."""
 
+import re
 from collections import Counter
 from typing import NamedTuple
 
+import numpy as np
+
 from bayes_emul.data.errors import DataError
-from bayes_emul.io.tables.cells import Cell, is_missing, is_number, resembles_number, to_text
-from bayes_emul.io.tables.rows import SAMPLE_ROWS, Row
+from bayes_emul.data.footers import count_data_rows, summary_words
+from bayes_emul.data.times import is_time
+from bayes_emul.io.tables.cells import (
+    Cell,
+    Row,
+    Unreadable,
+    is_missing,
+    is_value,
+    resembles_number,
+    to_text,
+)
+from bayes_emul.io.tables.rows import SAMPLE_ROWS
+from bayes_emul.io.tables.units import are_units
+from bayes_emul.io.tables.values import loose_numbers
 
 Column = tuple[Cell, ...]
 
@@ -22,15 +37,76 @@ def find_layout(rows: list[Row], header: int | list[str] | None) -> Layout:
     if isinstance(header, list):
         names, body = header, rows
     else:
+        rows = _split_comments(rows)
         position = _find_header(rows) if header is None else _position_of(header, rows)
         names, body = _names(rows[position]), rows[position + 1 :]
-        if body and not any(str(cell).strip("-=") for cell in body[0].cells):
-            body = body[1:]  # the names are underlined
-    body = [row for row in body if not str(row.cells[0]).startswith("# ")]
+        while body and _decorates_names(body[0]):
+            body = body[1:]
+        _refuse_unreadable_names(rows[position])
+    body = [row for row in body if not _is_comment(row)]
     if not body:
         raise DataError("there are no rows below the column names.")
     columns = _columns(body, len(names))
-    return Layout(_name_columns(names, columns), [row.number for row in body])
+    while names and not names[-1] and len(names) > len(columns):
+        names = names[:-1]
+    while len(columns) > len(names) and _is_empty(columns[-1]):
+        columns = columns[:-1]
+    short = len(columns) == len(names) + 1 and names[-1]
+    if short and _can_only_be_row_names(columns[0], all(row.labelled for row in body)):
+        names = ["", *names]
+    return checked_layout(names, columns, [row.number for row in body])
+
+
+def checked_layout(names: list[str], columns: list[Column], rows: list[int]) -> Layout:
+    """The named columns, without any footer."""
+    if len(columns) != len(names):
+        raise DataError(
+            f"there are {len(names)} column names for {len(columns)} columns of values, so "
+            f"column {min(len(names), len(columns)) + 1} or an earlier one lacks its name or its "
+            "values. Name every column, even one of row names, and quote any name or number that "
+            "holds the separator."
+        )
+    count = _count_data_rows(columns, rows)
+    return Layout(_name_columns(names, [column[:count] for column in columns]), rows[:count])
+
+
+def _count_data_rows(columns: list[Column], rows: list[int]) -> int:
+    values = np.column_stack([loose_numbers(column) for column in columns])
+    return count_data_rows(summary_words(columns), values, rows)
+
+
+def _is_comment(row: Row) -> bool:
+    first = str(row.cells[0])
+    # A lone "#" before numbers is a row that was commented out of a space-separated table.
+    return first.startswith("# ") or (first == "#" and len(row.cells) > 1)
+
+
+def _split_comments(rows: list[Row]) -> list[Row]:
+    """Numpy writes its header as it is given, so perhaps with another separator than the data."""
+    top = next((i for i, row in enumerate(rows) if not _is_comment(row)), 0)
+    width, split = len(rows[top].cells), list(rows)
+    for i, row in enumerate(rows[:top]):
+        text = " ".join(_names(row))
+        for words in (re.split(r"\s*[,;]\s*", text), text.split()):
+            spaced = len(_names(row)) == 1 or "," in text or ";" in text
+            if spaced and len(words) == width > 1:
+                split[i] = Row(row.number, ["#", *words])
+                break
+    return split
+
+
+def _decorates_names(row: Row) -> bool:
+    """Whether the row underlines the names, or gives their units."""
+    if not any(str(cell).strip("-=") for cell in row.cells):
+        return any(row.cells)
+    # Beside a failed run's gaps, a level such as "mm" is data.
+    return are_units(_names(row)) and "1" not in _names(row)[:1] and "NA" not in _names(row)
+
+
+def _refuse_unreadable_names(row: Row) -> None:
+    for position, cell in enumerate(row.cells):
+        if isinstance(cell, Unreadable):
+            raise DataError(f"row {row.number}, column {position + 1} {cell.reason}")
 
 
 def _position_of(number: int, rows: list[Row]) -> int:
@@ -56,6 +132,7 @@ def _filled(row: Row) -> int:
 def _find_header(rows: list[Row]) -> int:
     """The header's position: the last row of words, as wide as the data, above the data."""
     sample = rows[: max(12, min(SAMPLE_ROWS, 20_000 // len(rows[-1].cells)))]
+    sample = sample[: max(i for i, row in enumerate(sample) if i == 0 or not _is_comment(row)) + 1]
     later = sample[-max(1, len(sample) // 2) :]
     numeric = _numeric_positions(later)
     width = Counter(map(_filled, later)).most_common(1)[0][0]
@@ -74,12 +151,14 @@ def _find_header(rows: list[Row]) -> int:
         return fitting[0]
     position = wordy[-1]
     if position - 1 in wordy:
+        if are_units(_names(rows[position])) and _filled(rows[position - 1]) >= width:
+            return position - 1
         _refuse_two_headers(rows[position - 1], rows[position])
     return position
 
 
 def _numeric_positions(rows: list[Row]) -> list[int]:
-    counts = Counter(j for row in rows for j, cell in enumerate(row.cells) if is_number(cell))
+    counts = Counter(j for row in rows for j, cell in enumerate(row.cells) if is_value(cell))
     return [j for j, count in counts.items() if 2 * count >= len(rows)]
 
 
@@ -90,18 +169,21 @@ def _present(row: Row, positions: list[int]) -> list[Cell]:
 
 def _is_data(row: Row, numeric: list[int]) -> bool:
     cells = _present(row, numeric)
-    return 2 * len(cells) > len(numeric) and all(map(is_number, cells))
+    return 2 * len(cells) > len(numeric) and all(map(is_value, cells))
 
 
 def _is_words(row: Row, numeric: list[int]) -> bool:
     """A failed run has no numbers either, but it has no words where the numbers go."""
-    return bool(_present(row, numeric)) and not any(map(is_number, row.cells))
+    return bool(_present(row, numeric)) and not any(map(is_value, row.cells))
 
 
 def _refuse_two_headers(upper: Row, lower: Row) -> None:
-    """A narrower row, a comment, or a row set apart is a title; anything else is ambiguous."""
-    is_comment = str(upper.cells[0]).startswith("#")
-    if lower.number == upper.number + 1 and _filled(upper) >= _filled(lower) and not is_comment:
+    """A narrower row, a row set apart or a comment above plain names is a title."""
+    is_title = str(upper.cells[0]).startswith("#") and not _is_comment(lower)
+    as_wide = _filled(upper) == _filled(lower) or (
+        _filled(upper) > _filled(lower) and not _is_comment(upper)
+    )
+    if lower.number == upper.number + 1 and as_wide and not is_title:
         raise DataError(
             f"rows {upper.number} and {lower.number} could both be the column names (row "
             f"{lower.number} has {_names(lower)[-1]!r}). Correct a mistyped number, delete a row "
@@ -123,24 +205,13 @@ def _columns(body: list[Row], names: int) -> list[Column]:
 
 
 def _name_columns(names: list[str], columns: list[Column]) -> dict[str, Column]:
-    while names and not names[-1]:
-        names = names[:-1]
-    while len(columns) > len(names) and _is_empty(columns[-1]):
-        columns = columns[:-1]
-    if len(columns) == len(names) + 1 and _are_row_names(columns[0], len(names)):
-        columns = columns[1:]
-    if len(columns) != len(names):
-        raise DataError(
-            f"there are {len(names)} column names for {len(columns)} columns of values. Name "
-            "every column, and quote any name or number that holds the separator."
-        )
     named: dict[str, Column] = {}
     for position, (name, column) in enumerate(zip(names, columns, strict=True)):
         if name in named:
             raise DataError(f"two columns are named {name!r}. Rename one.")
         if name:
             named[name] = column
-        elif not _is_empty(column) and not (position == 0 and _are_row_names(column, 2)):
+        elif not _is_empty(column) and not (position == 0 and _are_row_names(column)):
             raise DataError(f"column {position + 1} has values but no name. Name it.")
     return named
 
@@ -149,11 +220,21 @@ def _is_empty(column: Column) -> bool:
     return column.count("") == len(column)
 
 
-def _are_row_names(column: Column, others: int) -> bool:
+def _can_only_be_row_names(column: Column, quoted: bool) -> bool:
+    """Whether a header that is one name short lacks the first name, as R's does, not the last.
+
+    R quotes row names unless told not to. Unquoted, 1, 2, 3 could as well be days, but stretches
+    of consecutive numbers in no order are the rows of a frame that was sorted.
+    """
+    if quoted or not _are_row_names(column):
+        return quoted and _are_row_names(column)
+    steps = np.diff(loose_numbers(column))
+    return len(steps) >= 10 and bool((steps < 0).any() and np.mean(steps == 1) > 0.5)
+
+
+def _are_row_names(column: Column) -> bool:
     """Whether these are distinct words or whole numbers, as R and pandas label rows."""
     labels = [to_text(cell) for cell in column]
-    if len(set(labels)) < len(labels):
+    if len(set(labels)) < len(labels) or any(map(is_time, labels)):
         return False
-    if others == 1 and labels != [str(i + 1) for i in range(len(labels))]:
-        return not any(map(is_number, labels))  # else one column with decimal commas
     return all(label.isdigit() or not resembles_number(label) for label in labels)

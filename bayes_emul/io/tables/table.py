@@ -13,6 +13,7 @@ import pandas as pd
 
 from bayes_emul.data.errors import DataError
 from bayes_emul.io.tables import values
+from bayes_emul.io.tables.binary import BINARY_SUFFIXES, read_binary
 from bayes_emul.io.tables.layout import Layout, find_layout
 from bayes_emul.io.tables.names import find_name
 from bayes_emul.io.tables.rows import read_rows
@@ -68,6 +69,9 @@ class Table:
         points = (self.decimal or self._usual_mark) == "."
         if points and not as_text and (plain := values.plain_numbers(cells)) is not None:
             return plain
+        values.refuse_unreadable(name, cells, rows)
+        if not as_text and (times := values.time_column(name, cells, rows)) is not None:
+            return times
         if not as_text and values.holds_numbers(cells):
             mark = self.decimal or values.decimal_mark(cells) or self._usual_mark
             return values.number_column(name, cells, rows, mark, certain=bool(self.decimal))
@@ -90,8 +94,11 @@ def open_table(
     parts = _WITH_SHEET.fullmatch(source)
     file, sheet = (parts["path"], parts["sheet"]) if parts else (source, None)
     with errors_from(source):
-        rows = read_rows(Path(file), sheet)
-        layout = find_layout(rows, list(header) if isinstance(header, Sequence) else header)
+        stated = list(header) if isinstance(header, Sequence) else header
+        if Path(file).suffix.lower() in BINARY_SUFFIXES:
+            layout = read_binary(Path(file), stated)
+        else:
+            layout = find_layout(read_rows(Path(file), sheet), stated)
     return Table(source, layout, decimal)
 
 
@@ -103,15 +110,15 @@ def read_table(
     header: int | Sequence[str] | None = None,
     decimal: str | None = None,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, space-separated or xlsx file.
+    """Read a CSV, TSV, space-separated, xlsx, Parquet, npy or npz file.
 
-    The separator, the decimal mark, a title and R's row names are recognised. Whatever is
-    ambiguous or mistyped raises `DataError` with its row and column.
+    The separator, the decimal mark, a title, units, a footer and R's row names are recognised.
+    Whatever is ambiguous or mistyped raises `DataError` with its row and column.
 
     Parameters
     ----------
     path
-        The file, in UTF-8 if it is text. `"book.xlsx:Runs"` picks a sheet.
+        The file. Text may be compressed as `.gz`. `"book.xlsx:Runs"` picks a sheet.
     columns
         The columns to read, in any letter case. By default, all.
     text
@@ -123,8 +130,8 @@ def read_table(
 
     Returns
     -------
-    A column of floats or of text for each name, NaN where missing. The index is the row's number
-    in the file, so that later errors point to the right place.
+    A column of floats, times or text for each name, NaN where missing. The index is the row's
+    number in the file, so that later errors point to the right place.
     """
     table = open_table(path, header=header, decimal=decimal)
     names = table.names if columns is None else columns

@@ -1,15 +1,19 @@
-"""Turn a column of cells into numbers or text, and never guess between the two."""
+"""Turn a column of cells into numbers, times or text, and never guess between them."""
 
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayes_emul._numerics.arrays import Floats
 from bayes_emul.data.errors import DataError
+from bayes_emul.data.times import as_times
 from bayes_emul.io.tables.cells import (
     Cell,
+    Unreadable,
     is_blank,
     is_missing,
     resembles_number,
@@ -64,6 +68,28 @@ def plain_numbers(cells: Sequence[Cell]) -> Floats | None:
     except ValueError:
         return None
     return None if "_" in "".join(map(str, cells)) else values
+
+
+def loose_numbers(cells: Sequence[Cell]) -> Floats:
+    """The cells' values for a search for footers, with NaN for whatever is no number."""
+    if (plain := plain_numbers(cells)) is not None:
+        return plain
+    mark = decimal_mark(cells) or "."
+    return np.array([to_number(cell, mark) for cell in cells], dtype=float)
+
+
+def time_column(name: str, cells: Sequence[Cell], rows: Sequence[int]) -> Any:
+    """The dates or durations, NaT where missing; None if the column holds something else."""
+    texts = [None if is_missing(cell) else to_text(cell) for cell in cells]
+    times = as_times(pd.Series(texts, list(rows), object, name), "the table")
+    return None if times is None else times.array
+
+
+def refuse_unreadable(name: str, cells: Sequence[Cell], rows: Sequence[int]) -> None:
+    """A gap with a known cause is no failed run."""
+    for row, cell in zip(rows, cells, strict=True):
+        if isinstance(cell, Unreadable):
+            raise DataError(f"row {row}, column {name!r} {cell.reason}")
 
 
 def _refuse_ambiguous_thousands(

@@ -1,6 +1,7 @@
 """Checkpoints: each chain's progress in a file, from which a killed run goes on unchanged."""
 
 import dataclasses
+import datetime
 import hashlib
 import json
 import secrets
@@ -150,7 +151,9 @@ def _contents(value: Any) -> Iterator[bytes]:
     if isinstance(value, np.ndarray):
         yield repr(value.shape).encode()
         yield from _contents(value.tolist()) if value.dtype.hasobject else [value.tobytes()]
-    elif isinstance(value, str | int | float | np.generic | None):
+    elif isinstance(
+        value, str | int | float | np.generic | datetime.date | datetime.timedelta | None
+    ):
         yield f"{value};".encode()
     elif isinstance(value, dict):
         yield from _contents(list(value.items()))
