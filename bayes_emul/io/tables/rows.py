@@ -47,6 +47,8 @@ def _read_text(path: Path) -> str:
                 sizes.check_bytes(len(content))
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise DataError("this is not a gzip file, or it is cut short.") from None
+    if not content:
+        raise DataError("the file is empty.")
     decoded = UnicodeDammit(bytes(content), user_encodings=["utf-8", "windows-1252"])
     return decoded.unicode_markup or ""
 
