@@ -18,11 +18,13 @@ _RUN = (
 )
 _NUMBER = r"id|no|nr|num|number|index|idx|name|label|#"
 _LABEL_NAME = re.compile(rf"({_RUN})({_NUMBER})?|id|no|nr|index|idx|#|unnamed\d+|level0|")
+# A run's number has these names, but so may a sweep: the trials of a learner, a row of turbines.
+_DOUBTFUL_NAMES = {"trial", "sample", "index", "test", "point", "row", "case", "record", "member"}
 _FEWEST_LABELS = 5
 _EVIDENT = 0.01
 
 
-def is_label_name(name: str) -> bool:
+def _is_label_name(name: str) -> bool:
     """Whether the name is one that people give to a run's number, such as `Run no.`."""
     return bool(_LABEL_NAME.fullmatch(re.sub(r"[^\w#]|_", "", name.casefold())))
 
@@ -31,7 +33,11 @@ def drop_labels(
     frame: pd.DataFrame, y: Floats, stated: Collection[str]
 ) -> tuple[pd.DataFrame, list[str]]:
     """The inputs without the runs' labels, and remarks. A column with a stated law always stays."""
+    if (frame.nunique() > 1).sum() < 2:
+        return frame, []
     labels = [name for name in frame.columns if name not in stated and _is_label(frame, name)]
+    sweeps = [name for name in labels if _may_be_sweep(frame, name, y)]
+    labels = [name for name in labels if name not in sweeps]
     # Dakota follows each run's number with the name of the interface that made it.
     dakota = list(frame.columns[:2]) == ["%eval_id", "interface"] and "interface" not in stated
     if dakota and frame["interface"].nunique() == 1:
@@ -44,17 +50,22 @@ def drop_labels(
         for name in labels
     ]
     for name in (name for name in kept.columns if name not in stated):
-        if _counts_rows(kept[name]) and _seems_idle(kept, name, y):
-            remarks.append(
-                f"Column {name!r} counts the rows, and shows no clear effect. It was kept as an "
-                "input: leave it out if it only numbers the runs, or else state its range."
-            )
-            warn(remarks[-1], ModelWarning)
+        if name in sweeps:
+            doubt = "is named like a run's number, but seems to have an effect"
+        elif _counts_rows(kept[name]) and _seems_idle(kept, name, y):
+            doubt = "counts the rows, and shows no clear effect"
+        else:
+            continue
+        remarks.append(
+            f"Column {name!r} {doubt}. It was kept as an input: leave it out if it only numbers "
+            "the runs, or else state its range."
+        )
+        warn(remarks[-1], ModelWarning)
     return kept, remarks
 
 
 def _is_label(frame: pd.DataFrame, name: str) -> bool:
-    column, named = frame[name], is_label_name(name)
+    column, named = frame[name], _is_label_name(name)
     if column.dtype.kind == "O" and not is_text(column):
         column = pd.to_numeric(column, errors="coerce")
     if column.dtype.kind in "iuf":
@@ -81,8 +92,14 @@ def _renames_an_input(frame: pd.DataFrame, name: str) -> bool:
     return count >= _FEWEST_LABELS and any(
         frame[other].nunique() == count == len(frame[[name, other]].drop_duplicates())
         for other in frame.select_dtypes("number").columns
-        if not is_label_name(other)
+        if not _is_label_name(other)
     )
+
+
+def _may_be_sweep(frame: pd.DataFrame, name: str, y: Floats) -> bool:
+    column = frame[name]
+    numeric = column.dtype.kind in "iuf" and column.is_unique and not column.hasnans
+    return name.casefold() in _DOUBTFUL_NAMES and numeric and not _seems_idle(frame, name, y)
 
 
 def _counts_rows(column: pd.Series) -> bool:
@@ -96,10 +113,8 @@ def _seems_idle(frame: pd.DataFrame, name: str, y: Floats) -> bool:
 
     The test can miss a real effect, which is why such a column is named but never dropped.
     """
-    others = frame.drop(columns=name).select_dtypes("number").dropna(axis="columns")
+    others = frame.drop(columns=name).select_dtypes("number", "timedelta").dropna(axis="columns")
     others = others[[key for key in others if 0 < np.ptp(others[key].to_numpy(float)) < np.inf]]
-    if others.empty:
-        return False
     both = pd.concat([others, frame[name]], axis="columns").astype(float)
     z = ((both - both.mean()) / both.std()).to_numpy()
     terms = np.column_stack([np.ones(len(z)), np.stack([z, z**2], axis=2).reshape(len(z), -1)])

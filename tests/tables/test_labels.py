@@ -52,6 +52,12 @@ def test_a_count_under_an_unknown_name_is_named():
         assert read_runs(RUNS.assign(Lauf=COUNT), Y).inputs.size == 3
 
 
+def test_a_sweep_named_like_a_label_stays_only_if_it_has_an_effect():
+    with pytest.warns(be.ModelWarning, match="'trial' is named like"):
+        assert read_runs(RUNS.assign(trial=COUNT), Y + COUNT / 10).inputs.size == 3
+    assert read_runs(RUNS.assign(trial=COUNT), Y).inputs.size == 2
+
+
 def test_quantities_written_as_text_are_not_taken_for_labels():
     with pytest.raises(be.DataError, match="'load' of the runs has different text"):
         read_runs(RUNS.assign(load=[f"{i}kN" for i in COUNT]), Y)
