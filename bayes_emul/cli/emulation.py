@@ -29,7 +29,8 @@ def design(
     force: o.Force = False,
 ) -> None:
     """Choose the inputs at which to run the simulator."""
-    stated = flags.make_problem(problem, inputs=flags.ranges(inputs, "--inputs"), seed=seed)
+    stated = flags.make_problem(problem, seed=seed)
+    stated = stated.overridden({"inputs": flags.ranges(inputs, "--inputs")} if inputs else {})
     with claimed_table(out, [problem, *stated.files()], force):
         if not (laws := stated.laws()):
             raise DataError("No input is named. Give --inputs a=0:1,b=2:3, or a problem file.")

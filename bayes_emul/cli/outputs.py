@@ -1,5 +1,6 @@
 """The files that a command writes: claimed before any work is done, and held until it ends."""
 
+import errno
 import os
 import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -7,6 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bayes_emul.cli.messages import show_warning
 from bayes_emul.data.atomic import is_stream, remove_partials
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.stages import stage
@@ -116,8 +118,13 @@ def _locked(path: Path) -> Iterator[None]:
         raise DataError(
             f"Another run is writing {path}. Wait for it to end, or give another -o."
         ) from None
-    try:
+    except OSError as error:
+        if error.errno not in (errno.ENOLCK, errno.ENOTSUP):
+            raise
+        show_warning(f"This file system cannot lock {path}. Let no other run write it.")
+    else:
         remove_partials(target)
+    try:
         yield
     finally:
         # filelock disowns a lock on a deleted file, so deleting it while it is held is safe.

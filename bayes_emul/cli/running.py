@@ -32,6 +32,8 @@ def execution(scheduler: str | None, **settings: Any) -> Iterator[dict[str, Any]
     if scheduler is None:
         yield settings
         return
+    if settings.get("workers") is not None:
+        raise DataError("--workers counts local threads, and --scheduler has its own. Keep one.")
     try:
         from distributed import Client
     except ImportError:

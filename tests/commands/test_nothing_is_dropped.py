@@ -94,6 +94,7 @@ def test_known_names_are_taken_whole(names):
         ("emulate runs.csv --output y --group a --group b -o f.nc", "--group takes one value"),
         ("emulate runs.csv --output y --ignore y -o f.nc", "both an output and ignored"),
         ("emulate runs.csv --output y --experiment one -o f.nc", "it has no name"),
+        ("validate fit.nc --workers 1 --scheduler unused", "Keep one"),
         ("design --inputs a=0:1,a=0:2 -n 5", "names 'a' twice"),
         ("calibrate problem.toml --fixed b=1 --fixed b=2 -o out", "names 'b' twice"),
         ("calibrate problem.toml --transform log -o out", "transform describes runs"),
@@ -251,5 +252,7 @@ def test_other_python_arguments(emulator, tables):
     ):
         with pytest.raises(be.DataError, match=message):
             call()
+    close = be.validate(emulator, runs, "y").distribution(thresholds=[1.0000001, 1.0000002])
+    assert len(close) == 4
     first, again, other = (be.validate(emulator, runs, "y", seed=k).density() for k in (5, 5, 6))
     assert first.equals(again) and not first.equals(other)

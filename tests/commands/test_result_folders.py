@@ -1,5 +1,6 @@
 """A result folder holds one run's files, whatever is interrupted or runs beside it."""
 
+import errno
 import logging
 import os
 import subprocess
@@ -7,6 +8,7 @@ import sys
 import threading
 from pathlib import Path
 
+import filelock
 import numpy as np
 import pytest
 
@@ -103,6 +105,12 @@ def test_a_second_run_is_refused_until_the_first_is_dead(command):
         first.kill()
     assert command(QUICK).status == 0
     assert sorted(os.listdir("out")) == ["posterior.nc", "summary.csv"]
+
+
+def test_a_file_system_without_locks_still_takes_results(command, monkeypatch):
+    monkeypatch.setattr(filelock.FileLock, "acquire", raising(OSError(errno.ENOLCK, "No locks")))
+    status, _, err = command(EMULATE)
+    assert status == 0 and "cannot lock fit.nc" in err
 
 
 def test_strict_fails_after_the_results_are_written(command):

@@ -31,7 +31,7 @@ def statistics(
     if thresholds is None:
         limits = {f"P(y >= mean + {k} sd)": y.mean() + k * y.std() for k in (2, 3)}
     else:
-        limits = {f"P(y >= {limit:g})": limit for limit in np.ravel(thresholds)}
+        limits = {f"P(y >= {limit:.15g})": limit for limit in np.ravel(thresholds)}
 
     def figures(values: Floats, weights: Floats) -> Floats:
         mean = weights @ values
