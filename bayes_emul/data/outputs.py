@@ -1,12 +1,14 @@
 """A simulator's outputs, and how they are made from a few standardised latent outputs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from bayes_emul._numerics.arrays import Bools, Floats
 from bayes_emul.data.columns import suggest
 from bayes_emul.data.errors import DataError
+from bayes_emul.data.transforms import Transform
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,16 @@ class OutputSpace:
         """Whether the model is for the logarithm of the outputs."""
         return self.transform == "log"
 
+    @cached_property
+    def mapping(self) -> Transform:
+        """The map from the modelled values to the user's units."""
+        return Transform.named(self.transform, self.size)
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether `backward` is the identity."""
+        return bool(self.mapping.linear.all())
+
     @property
     def truncation_variance(self) -> Floats:
         """(p,)"""
@@ -69,11 +81,11 @@ class OutputSpace:
         return np.linalg.norm(self.loadings, axis=1) / np.sqrt(self.size if self.reduced else 1)
 
     def forward(self, y: Floats) -> Floats:
-        """From the user's scale to the one that is modelled."""
+        """The inverse of `backward`; at a floor, the greatest value that gives it."""
         return np.log(y) if self.log else y
 
     def backward(self, values: Floats) -> Floats:
-        """From the modelled scale to the user's."""
+        """From modelled values (..., p) to the user's units, within any floor or ceiling."""
         return np.exp(values) if self.log else values
 
     def latent(self, y: Floats) -> Floats:

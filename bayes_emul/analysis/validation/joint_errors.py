@@ -67,7 +67,7 @@ class JointErrors:
                 blocks.append(_Block(some[pivots], fit.source(x[some[pivots]]), root[pivots]))
         if not blocks:
             raise DataError(f"Output {fits[0].outputs.names[0]!r} is constant. Choose another.")
-        return cls(tuple(blocks), fits[0].outputs.forward(y))
+        return cls(tuple(blocks), fits[0].outputs.forward(y[:, None])[:, 0])
 
     def pivoted(self) -> pd.Series:
         """The errors by row, in order of falling conditional variance."""

@@ -69,7 +69,12 @@ class FittedEmulator:
 
     def predict_coded(self, x: Floats, *, noise: bool = True) -> Prediction:
         """`predict`, for an unchecked (points, inputs) array like `self.x`."""
-        return Prediction(self.source(x, noise=noise), self.outputs.names, self.outputs.log)
+        source = self.source(x, noise=noise)
+        return Prediction(source, self.outputs.names, transform=self.outputs.mapping)
+
+    def failure_coded(self, x: Floats) -> Floats:
+        """(points,) the probability that a run fails, for an array like `self.x`."""
+        return np.full(len(x), len(self.failed) / (len(self.failed) + len(self.x)))
 
     def source(self, x: Floats, *, noise: bool = True) -> EmulatorSource:
         """The law at an array like `self.x`, on the modelled (perhaps log) scale."""

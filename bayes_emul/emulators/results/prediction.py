@@ -12,14 +12,16 @@ from numpy.typing import ArrayLike
 from bayes_emul._numerics.arrays import Floats, read_only
 from bayes_emul.data.checks import check_whole
 from bayes_emul.data.errors import DataError
-from bayes_emul._numerics.mixture import Mixture, crps_from_quantiles
+from bayes_emul._numerics.mixture import Mixture
+from bayes_emul.data.transforms import Transform
+from bayes_emul.emulators.results.transformed import TransformedMixture
 
 _CHUNK_POINTS = 1_024
 _CHUNK_VALUES = 1_000_000
 
 
 class Source(Protocol):
-    """A predictive law at n points, for p outputs, on the modelled (perhaps log) scale."""
+    """A predictive law at n points, for p outputs, on the modelled scale."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -80,25 +82,26 @@ class MixtureSource:
 class Prediction:
     """A prediction at n points. Arrays are (n,) for one output and (n, outputs) for several.
 
-    With `log`, the source describes the logarithm, and every result is in the user's units.
+    Every result is in the user's units. So is the source, unless a `transform` leads from it.
     """
 
     source: Source
     names: tuple[str, ...]
     log: bool = False
+    transform: Transform | None = None
 
     @cached_property
     def mean(self) -> Floats:
         """The predictive mean."""
-        if self.log:
-            return self._lognormal_moments[0]
+        if self._transform:
+            return self._transformed_moments[0]
         return self._gather(self.source.mean, self.source.shape[1])
 
     @cached_property
     def sd(self) -> Floats:
         """The predictive standard deviation."""
-        if self.log:
-            return self._lognormal_moments[1]
+        if self._transform:
+            return self._transformed_moments[1]
         return self._gather(lambda rows: np.sqrt(self.source.variance(rows)), self.source.width)
 
     @property
@@ -116,7 +119,7 @@ class Prediction:
         levels = np.asarray(probability, dtype=float)
         if levels.ndim > 1 or not np.all((levels > 0) & (levels < 1)):
             raise DataError(f"The probability is {probability!r}. Give numbers between 0 and 1.")
-        values = self._each_mixture(lambda mixture: self._quantiles(mixture, levels))
+        values = self._each_mixture(lambda law: law.quantiles(levels))
         return values if levels.ndim else values[0]
 
     def interval(self, probability: float = 0.9) -> tuple[Floats, Floats]:
@@ -128,28 +131,19 @@ class Prediction:
         """Draws that are correlated across points and outputs, with `count` as the first axis."""
         check_whole("The number of draws", count, 1)
         draws = self.source.sample(int(count), np.random.default_rng(seed))
-        return self._squeeze(np.exp(draws) if self.log else draws)
+        return self._squeeze(self._transform.backward(draws) if self._transform else draws)
 
     def cdf(self, y: ArrayLike) -> Floats:
         """The probability of a value at or below `y`, which broadcasts against `mean`."""
-        return self._each_mixture(lambda mixture, values: mixture.cdf(self._modelled(values)), y)
+        return self._each_mixture(lambda law, values: law.cdf(values), y)
 
     def log_density(self, y: ArrayLike) -> Floats:
-        """Each point's own log density at `y`."""
-
-        def density(mixture: Mixture, values: Floats) -> Floats:
-            modelled = self._modelled(values)
-            return mixture.log_density(modelled) - (modelled if self.log else 0.0)
-
-        return self._each_mixture(density, y)
+        """Each point's own log density at `y`; at a floor or a ceiling, its log probability."""
+        return self._each_mixture(lambda law, values: law.log_density(values), y)
 
     def crps(self, y: ArrayLike) -> Floats:
         """Each point's continuous ranked probability score at `y`; lower is better."""
-
-        def score(mixture: Mixture, values: Floats) -> Floats:
-            return crps_from_quantiles(lambda levels: self._quantiles(mixture, levels), values)
-
-        return self._each_mixture(score if self.log else Mixture.crps, y)
+        return self._each_mixture(lambda law, values: law.crps(values), y)
 
     def to_frame(self, probability: float = 0.9) -> pd.DataFrame:
         """Columns mean, sd, lower and upper; a row per point, or per point and output."""
@@ -168,15 +162,19 @@ class Prediction:
         return f"<Prediction of {what} at {len(self):,} points: .mean, .sd, .interval(), .sample()>"
 
     @cached_property
-    def _lognormal_moments(self) -> Floats:
-        return self._each_mixture(_lognormal_mean_and_sd)
+    def _transform(self) -> Transform | None:
+        """None if it would change nothing."""
+        transform = Transform.named("log", len(self.names)) if self.log else self.transform
+        return None if transform is None or transform.linear.all() else transform
 
-    def _modelled(self, values: Floats) -> Floats:
-        return np.log(np.maximum(values, np.finfo(float).tiny)) if self.log else values
+    @cached_property
+    def _transformed_moments(self) -> Floats:
+        return self._each_mixture(lambda law: np.stack([law.mean, np.sqrt(law.variance)]))
 
-    def _quantiles(self, mixture: Mixture, levels: Floats) -> Floats:
-        values = mixture.quantiles(levels)
-        return np.exp(values) if self.log else values
+    def _in_own_units(self, mixture: Mixture, columns: range) -> Mixture | TransformedMixture:
+        if self._transform is None or self._transform.linear[columns].all():
+            return mixture
+        return TransformedMixture(mixture, self._transform.select(columns))
 
     def _each_mixture(self, function: Callable[..., Floats], y: ArrayLike | None = None) -> Floats:
         """Apply `function(mixture[, values of y])`, whose last axis is the mixture's points."""
@@ -187,7 +185,7 @@ class Prediction:
             for mixture in self.source.mixtures(rows):
                 last = first + mixture.means.shape[1] // points
                 given = () if values is None else (values[rows, first:last].ravel(),)
-                result = function(mixture, *given)
+                result = function(self._in_own_units(mixture, range(first, last)), *given)
                 blocks.append(result.reshape(*result.shape[:-1], points, last - first))
                 first = last
             return np.concatenate(blocks, axis=-1)
@@ -231,13 +229,3 @@ def interval_levels(probability: float) -> Floats:
     if not 0 < probability < 1:
         raise DataError(f"The probability is {probability}. Give one between 0 and 1, as in 0.9.")
     return np.array([1 - probability, 1 + probability]) / 2
-
-
-def _lognormal_mean_and_sd(mixture: Mixture) -> Floats:
-    """(2, n). exp of a Student-t has no moments, so each component counts as a Gaussian."""
-    variances = mixture.component_variances
-    with np.errstate(over="ignore", invalid="ignore"):
-        means = np.exp(mixture.means + variances / 2)
-        mean = mixture.weights @ means
-        variance = mixture.weights @ (means**2 * np.expm1(variances) + (means - mean) ** 2)
-    return np.stack([mean, np.sqrt(np.where(np.isfinite(mean), variance, np.inf))])
