@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numba import types
 from numba.extending import get_cython_function_address
+from scipy.linalg.lapack import dpstrf
 
-from bayes_emul._numerics.arrays import Floats, read_only
+from bayes_emul._numerics.arrays import Floats, Ints, read_only
 from bayes_emul._numerics.compiling import compiled
 from bayes_emul._numerics.numba_internals import ExternalFunction, add_symbol
 
@@ -50,6 +51,20 @@ def whiten_columns(factors: Floats, columns: Floats) -> Floats:
     """The same for each column of (..., m, n)."""
     _solve(read_only(_batch(np.ascontiguousarray(factors))), _batch(columns), False)
     return columns
+
+
+def pivoted_root(covariance: Floats, tolerance: float) -> tuple[Floats, Ints]:
+    """A root (m, rank) of a covariance that may be singular, and its pivots (rank,).
+
+    ``root[pivots]`` is lower triangular. Variance below ``tolerance`` is left out.
+    """
+    if len(covariance) == 0 or covariance.diagonal().max() <= tolerance:
+        return np.empty((len(covariance), 0)), np.empty(0, dtype=np.int64)
+    floor = 1e-14 * covariance.diagonal().max()
+    packed, order, rank, _ = dpstrf(covariance, tol=max(tolerance, floor), lower=True)
+    root = np.empty((len(covariance), rank))
+    root[order - 1] = np.tril(packed)[:, :rank]
+    return root, order[:rank].astype(np.int64) - 1
 
 
 def _batch(array: Floats) -> Floats:

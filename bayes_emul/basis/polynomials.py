@@ -95,6 +95,21 @@ class Basis:
         _fill_columns(*self._tabulated(z, terms), columns)
         return columns
 
+    def slopes(self, z: Floats, terms: Terms, j: int) -> Floats:
+        """The derivatives (K, n) of `columns` with respect to input `j`; 0 for a category."""
+        if self.categorical[j]:
+            return np.zeros((len(terms), len(z)))
+        # Rows are degrees from -1, and the recurrence is differentiated term by term.
+        values, rises = np.zeros((2, int(terms[:, j].max(initial=0)) + 2, len(z)))
+        evaluate_points(self.arrays, j, np.array(z[:, j], dtype=float), values[1:])
+        for p in range(len(values) - 2):
+            centred, back = z[:, j] - self.shifts[j, p], self.scales[j, p - 1] * rises[p]
+            rises[p + 2] = (values[p + 1] + centred * rises[p + 1] - back) / self.scales[j, p]
+        held = (z[:, j] < self.bounds[0, j]) | (z[:, j] > self.bounds[1, j])
+        rises[self.free_degrees[j] + 2 :, held] = 0.0
+        others = terms * (np.arange(terms.shape[1]) != j)
+        return self.columns(z, others) * rises[1:][terms[:, j]]
+
     def combination(self, z: Floats, terms: Terms, coefficients: Floats) -> Floats:
         """`coefficients @ columns(z, terms)`, without ever holding the columns."""
         return _sum_columns(*self._tabulated(z, terms), np.array(coefficients, dtype=float))

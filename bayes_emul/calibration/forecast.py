@@ -7,6 +7,7 @@ from scipy.special import chdtri
 
 from bayes_emul._numerics.arrays import Floats
 from bayes_emul._numerics.mixture import Mixture
+from bayes_emul._numerics.triangular import pivoted_root
 from bayes_emul.calibration.algebra import diagonal, factorise, whiten
 from bayes_emul.calibration.field import Points
 from bayes_emul.calibration.likelihood import Likelihood, Signal
@@ -16,7 +17,6 @@ from bayes_emul.calibration.unknowns import Values, batches, count_of, take, thi
 from bayes_emul.data.columns import suggest
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.limits import MAX_CORRELATED_VALUES, check_limit
-from bayes_emul.emulators.members.process import pivoted_root
 from bayes_emul.emulators.results.prediction import MixtureSource, Prediction
 
 KINDS = ("reality", "observation", "simulator", "discrepancy")

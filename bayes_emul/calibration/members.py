@@ -7,14 +7,10 @@ Each class knows what one point of a batch costs, in rough microseconds and in n
 import numpy as np
 from scipy import sparse
 
-from bayes_emul._numerics.arrays import Bools, Floats, Ints
-from bayes_emul._numerics.compiling import compiled
-from bayes_emul._numerics.triangular import whiten_rows
-from bayes_emul.calibration.algebra import diagonal
+from bayes_emul._numerics.arrays import Bools, Floats
 from bayes_emul.emulators.members.ensemble import Ensemble
 from bayes_emul.emulators.members.process import Process
 from bayes_emul.emulators.members.protocol import Member
-from bayes_emul.kernels.kernel import KernelArrays, fill_kernel
 
 FLOPS_PER_MICROSECOND = 30_000
 _MOST_GROUPED_NUMBERS = 3e7
@@ -45,24 +41,8 @@ class ProcessMoments:
         return self.process.mean(_flat(z)).reshape(z.shape[:2])
 
     def moments(self, z: Floats) -> tuple[Floats, Floats]:
-        process, local, flat = self.process, self.process.local, _flat(z)
-        trend = process.basis.columns(flat, process.terms).T
-        mean = trend @ process.coefficients
-        covariance = np.zeros((len(z), z.shape[1], z.shape[1]))
-        if local is not None:
-            kernel = local.kernel
-            cross = kernel.matrix(flat, local.points)
-            mean += cross @ local.weights
-            whitened = whiten_rows(local.cholesky, cross)
-            trend = trend - whitened @ local.whitened_trend
-            placed = kernel.place(flat).reshape(-1, *z.shape[:2]).transpose(1, 0, 2)
-            _fill_kernels(kernel.arrays, kernel.active, np.ascontiguousarray(placed), covariance)
-            rounding = local.jitter * diagonal(covariance)
-            covariance -= _gram(whitened.reshape(*z.shape[:2], -1))
-            diagonal(covariance)[:] = np.maximum(diagonal(covariance), 0.0) + rounding
-        covariance += _gram((trend @ process.factor).reshape(*z.shape[:2], -1))
-        covariance *= process.scale_variance
-        return mean.reshape(z.shape[:2]), covariance
+        moments = self.process.at(z)
+        return moments.mean, moments.covariance()
 
 
 class EnsembleMoments:
@@ -164,9 +144,3 @@ def _flat(z: Floats) -> Floats:
 
 def _gram(roots: Floats) -> Floats:
     return roots @ roots.mT
-
-
-@compiled
-def _fill_kernels(kernel: KernelArrays, inputs: Ints, placed: Floats, out: Floats) -> None:
-    for b in range(len(placed)):
-        fill_kernel(kernel, inputs, placed[b], placed[b], out[b])

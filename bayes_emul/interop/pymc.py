@@ -22,6 +22,7 @@ from bayes_emul.emulators.members.ensemble import Ensemble
 from bayes_emul.emulators.members.process import Process
 from bayes_emul.emulators.members.surrogate import Surrogate
 from bayes_emul.emulators.results.fitted import FittedEmulator
+from bayes_emul.kernels.profiles import profile
 
 Tensor = Any
 
@@ -160,11 +161,11 @@ def _process(process: Process, z: list[Tensor]) -> tuple[Tensor, Tensor]:
     trend, local = _columns(process.basis, process.terms, z), process.local
     mean, covariance = pt.dot(process.coefficients, trend), 0.0
     if local is not None:
-        cross = local.kernel.formula([pt.as_tensor(column) for column in local.points.T], z, pt)
+        cross = formula(local.kernel, [pt.as_tensor(column) for column in local.points.T], z, pt)
         whitened = pt.linalg.solve_triangular(pt.as_tensor(local.cholesky), cross, lower=True)
         mean += pt.dot(local.weights, cross)
         trend -= pt.dot(local.whitened_trend.T, whitened)
-        prior = local.kernel.formula(z, z, pt)
+        prior = formula(local.kernel, z, z, pt)
         covariance = prior * (1 + local.jitter * pt.eye(prior.shape[0], dtype="float64"))
         covariance -= whitened.T @ whitened
     root = pt.dot(process.factor.T, trend)
@@ -207,3 +208,41 @@ def _polynomials(basis: Basis, j: int, z: Tensor, degree: int) -> list[Tensor]:
         earlier = basis.scales[j, p - 1] * values[-2]
         values.append(((z - basis.shifts[j, p]) * values[-1] - earlier) / basis.scales[j, p])
     return values[1:]
+
+
+def _warped(warp: Any, j: int, z: Any, xp: Any) -> Any:
+    if np.isinf(warp.widths[j]):
+        return z
+    return warp.gains[j] * xp.arcsinh((z - warp.centres[j]) / warp.widths[j]) - warp.shifts[j]
+
+
+def _beyond(warp: Any, j: int, z: Any, xp: Any) -> Any:
+    edge = xp.clip(z, warp.lows[j], warp.highs[j])
+    nearness = (z - edge) ** 2 / ((edge - warp.centres[j]) ** 2 + warp.widths[j] ** 2)
+    return (z - edge) * xp.minimum(nearness, 1.0) ** 2
+
+
+def formula(kernel: Any, a: Any, b: Any, xp: Any) -> Any:
+    value = xp.ones_like(a[0][:, None] + b[0][None, :])
+    squares = xp.zeros_like(value)
+    for j in kernel.active:
+        left = _warped(kernel.warp, j, a[j], xp)[:, None]
+        right = _warped(kernel.warp, j, b[j], xp)[None, :]
+        square = (left - right) ** 2
+        if kernel.categorical[j]:
+            square = xp.minimum(square, 1.0)
+        square = square / kernel.lengths[j] ** 2
+        if kernel.arrays.radial:
+            squares = squares + square
+        else:
+            shape = profile(kernel.family, kernel.power, square, xp)
+            value = value * (kernel.offsets[j] + (1 - kernel.offsets[j]) * shape)
+        for side in (left, right) if kernel.tilts[j] or kernel.arches[j] else ():
+            growth = (kernel.tilts[j] + kernel.arches[j] * side) * side
+            value = value * xp.exp(xp.clip(growth, -25.0, 10.0))
+    if kernel.arrays.radial:
+        value = value * profile(kernel.family, kernel.power, squares, xp)
+    for j in kernel._doubted:
+        left, right = _beyond(kernel.warp, j, a[j], xp), _beyond(kernel.warp, j, b[j], xp)
+        value = value + kernel.doubt**2 * left[:, None] * right[None, :]
+    return value

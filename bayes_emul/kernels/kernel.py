@@ -14,20 +14,21 @@ it. So a fitted kernel gains ``sum over j of u_j(z) u_j(z')``, where the doubt `
 throughout the range that the runs cover. It leaves the mean alone and widens extrapolations.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from math import asinh, exp, sinh
+from math import exp
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayes_emul._numerics.arrays import Bools, Floats, Ints
 from bayes_emul._numerics.compiling import compiled, in_place
-from bayes_emul.kernels.profiles import FAMILIES, SQUARED_EXPONENTIAL, fill_profile, profile
+from bayes_emul.kernels.profiles import FAMILIES, SQUARED_EXPONENTIAL, fill_profile
 
 # Far outside the runs the envelope stops growing, so that predictions stay finite.
 _LEAST_GROWTH, _MOST_GROWTH = -25.0, 10.0
+# Smaller correlations would underflow in a factorisation, which slows it down.
+_LEAST_CORRELATION = 1e-45
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,17 +52,25 @@ class Warp:
         endless = np.full(size, np.inf)
         return cls(np.zeros(size), endless, np.ones(size), np.zeros(size), -endless, +endless)
 
-    def formula(self, j: int, z: Any, xp: Any = np) -> Any:
-        """Warp values of input ``j`` with the array module ``xp``."""
-        if np.isinf(self.widths[j]):
-            return z
-        return self.gains[j] * xp.arcsinh((z - self.centres[j]) / self.widths[j]) - self.shifts[j]
+    def apply(self, j: int, z: Floats) -> Floats:
+        """The warped values of input ``j``, whose width must be finite."""
+        return self.gains[j] * np.arcsinh((z - self.centres[j]) / self.widths[j]) - self.shifts[j]
 
-    def doubt(self, j: int, z: Any, xp: Any = np) -> Any:
-        """How far ``z`` lies beyond the runs, discounted while the warp's turn is far off."""
-        edge = xp.clip(z, self.lows[j], self.highs[j])
+    def slope(self, j: int, z: Floats) -> Floats:
+        """The warp's derivative at values of input ``j``."""
+        if np.isinf(self.widths[j]):
+            return np.ones(len(z))
+        return self.gains[j] / np.hypot(z - self.centres[j], self.widths[j])
+
+    def beyond(self, j: int, z: Floats) -> tuple[Floats, Floats]:
+        """``u_j`` before it is scaled, and its derivative.
+
+        It is how far ``z`` lies beyond the runs, discounted while the warp's turn is far off.
+        """
+        edge = np.clip(z, self.lows[j], self.highs[j])
         nearness = (z - edge) ** 2 / ((edge - self.centres[j]) ** 2 + self.widths[j] ** 2)
-        return (z - edge) * xp.minimum(nearness, 1.0) ** 2
+        discount = np.minimum(nearness, 1.0) ** 2
+        return (z - edge) * discount, np.where(nearness < 1, 5 * discount, 1.0)
 
 
 class KernelArrays(NamedTuple):
@@ -75,15 +84,6 @@ class KernelArrays(NamedTuple):
     offsets: Floats
     tilts: Floats
     arches: Floats
-    centres: Floats
-    widths: Floats
-    gains: Floats
-    shifts: Floats
-    lows: Floats
-    highs: Floats
-    warped_lows: Floats
-    warped_highs: Floats
-    doubt: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,77 +130,79 @@ class Kernel:
         """The inputs on which the kernel depends."""
         return np.flatnonzero(np.isfinite(self.lengths))
 
+    @cached_property
+    def _warped(self) -> list[int]:
+        return np.flatnonzero(np.isfinite(self.warp.widths)).tolist()
+
     @property
     def _doubted(self) -> list[int]:
-        return np.flatnonzero(np.isfinite(self.warp.widths)).tolist() if self.doubt else []
+        return self._warped if self.doubt else []
 
     @cached_property
     def arrays(self) -> KernelArrays:
-        family, warp = FAMILIES.index(self.family), self.warp
+        family = FAMILIES.index(self.family)
         # A product of squared exponentials is one exponential of a sum, which is cheaper.
         summed = self.radial or (family == SQUARED_EXPONENTIAL and not self.offsets.any())
         vectors = (1 / self.lengths, self.offsets, self.tilts, self.arches)
-        warping = (warp.centres, warp.widths, warp.gains, warp.shifts, warp.lows, warp.highs)
-        ends = self.place(np.array(warping[-2:])).T if self.doubt else warping[-2:]
         fields: list[Any] = [family, float(self.power), bool(summed), np.array(self.categorical)]
-        fields += [np.array(vector, dtype=float) for vector in (*vectors, *warping, *ends)]
-        return KernelArrays._make([*fields, float(self.doubt)])
+        return KernelArrays._make([*fields, *(np.array(each, dtype=float) for each in vectors)])
 
     def place(self, z: Floats) -> Floats:
-        """Warped coordinates (d, n) of the points ``z`` (n, d)."""
-        placed = np.array(z.T, dtype=float, order="C")
-        for j in np.flatnonzero(np.isfinite(self.warp.widths)).tolist():
-            placed[j] = self.warp.formula(j, placed[j])
+        """Warped coordinates (..., d, n) of the points ``z`` (..., n, d)."""
+        placed = np.array(z.mT, dtype=float, order="C")
+        for j in self._warped:
+            placed[..., j, :] = self.warp.apply(j, placed[..., j, :])
         return placed
 
     def matrix(self, a: Floats, b: Floats, inputs: Ints | None = None) -> Floats:
         """The kernel (m, n) between points ``a`` (m, d) and ``b`` (n, d), over some inputs."""
+        return self.matrices(a[None], b[None], inputs=inputs)[0]
+
+    def matrices(
+        self, a: Floats, b: Floats, *, lengths: Floats | None = None, inputs: Ints | None = None
+    ) -> Floats:
+        """``matrix`` for batches (B or 1, m, d) and (B or 1, n, d), under ``lengths`` (B, d)."""
         listed = self.active if inputs is None else np.array(inputs, dtype=np.int64)
-        out = np.empty((len(a), len(b)))
-        fill_kernel(self.arrays, listed, self.place(a), self.place(b), out)
+        rates = np.ascontiguousarray(1 / (self.lengths[None] if lengths is None else lengths))
+        out = np.empty((max(len(a), len(b), len(rates)), a.shape[1], b.shape[1]))
+        own = self.arrays._replace(rates=np.empty(len(self.lengths)))
+        _fill_kernels(own, listed, rates, self.place(a), self.place(b), out)
+        for j in (j for j in self._doubted if j in listed):
+            left = self.warp.beyond(j, a[..., j])[0]
+            if left.any():
+                right = self.warp.beyond(j, b[..., j])[0]
+                out += self.doubt**2 * left[:, :, None] * right[:, None, :]
         return out
 
     def diagonal(self, z: Floats) -> Floats:
         """The kernel (n,) between each point and itself."""
-        doubts = sum(self.warp.doubt(j, z[:, j]) ** 2 for j in self._doubted)
-        return envelope(self.arrays, self.active, self.place(z)) ** 2 + self.doubt**2 * doubts
+        beyond = sum(self.warp.beyond(j, z[:, j])[0] ** 2 for j in self._doubted)
+        return envelope(self.arrays, self.active, self.place(z)) ** 2 + self.doubt**2 * beyond
 
-    def formula(self, a: Sequence[Any], b: Sequence[Any], xp: Any = np) -> Any:
-        """``matrix`` in plain array operations of ``xp``, numpy or pytensor.tensor.
-
-        ``a`` and ``b`` hold a vector of standardised values for each input.
-        """
-        value = xp.ones_like(a[0][:, None] + b[0][None, :])
-        squares = xp.zeros_like(value)
-        for j in self.active:
-            left = self.warp.formula(j, a[j], xp)[:, None]
-            right = self.warp.formula(j, b[j], xp)[None, :]
-            square = (left - right) ** 2
-            if self.categorical[j]:
-                square = xp.minimum(square, 1.0)
-            square = square / self.lengths[j] ** 2
-            if self.arrays.radial:
-                squares = squares + square
-            else:
-                shape = profile(self.family, self.power, square, xp)
-                value = value * (self.offsets[j] + (1 - self.offsets[j]) * shape)
-            for side in (left, right) if self.tilts[j] or self.arches[j] else ():
-                growth = (self.tilts[j] + self.arches[j] * side) * side
-                value = value * xp.exp(xp.clip(growth, _LEAST_GROWTH, _MOST_GROWTH))
-        if self.arrays.radial:
-            value = value * profile(self.family, self.power, squares, xp)
-        for j in self._doubted:
-            left, right = self.warp.doubt(j, a[j], xp), self.warp.doubt(j, b[j], xp)
-            value = value + self.doubt**2 * left[:, None] * right[None, :]
-        return value
-
-
-@in_place
-def warp_input(kernel: KernelArrays, j: int, z: float) -> float:
-    """The warped value of input ``j`` at the standardised value ``z``."""
-    if np.isinf(kernel.widths[j]):
-        return z
-    return kernel.gains[j] * asinh((z - kernel.centres[j]) / kernel.widths[j]) - kernel.shifts[j]
+    def slope(self, a: Floats, b: Floats, j: int) -> Floats:
+        """The derivative (m, n) of ``matrix`` with respect to input ``j`` of ``a``."""
+        if self.categorical[j] or j not in self.active:
+            return np.zeros((len(a), len(b)))
+        left, right = self.place(a), self.place(b)
+        gaps = (left[j, :, None] - right[j]) / self.lengths[j]
+        squares = gaps**2
+        for k in (k for k in self.active if k != j and self.arrays.radial):
+            square = np.minimum((left[k, :, None] - right[k]) ** 2, square_cap(self.categorical[k]))
+            squares += square / self.lengths[k] ** 2
+        values, decays = np.empty((2, squares.size))
+        fill_profile(self.arrays.family, self.power, squares.ravel(), squares.size, values, decays)
+        offset = 0.0 if self.arrays.radial else self.offsets[j]
+        fall = ((1 - offset) * decays / (offset + (1 - offset) * values)).reshape(gaps.shape)
+        growth = (self.tilts[j] + self.arches[j] * left[j]) * left[j]
+        growing = (growth > _LEAST_GROWTH) & (growth < _MOST_GROWTH)
+        rise = growing * (self.tilts[j] + 2 * self.arches[j] * left[j])
+        logarithmic = rise[:, None] - fall * gaps / self.lengths[j]
+        plain = replace(self, doubt=0.0).matrix(a, b)
+        out = plain * logarithmic * self.warp.slope(j, a[:, j])[:, None]
+        if j in self._doubted:
+            ends = self.warp.beyond(j, a[:, j])[1], self.warp.beyond(j, b[:, j])[0]
+            out += self.doubt**2 * np.outer(*ends)
+        return out
 
 
 @compiled
@@ -217,35 +219,22 @@ def envelope(kernel: KernelArrays, inputs: Ints, placed: Floats) -> Floats:
 
 
 @compiled
-def fill_kernel(kernel: KernelArrays, inputs: Ints, a: Floats, b: Floats, out: Floats) -> None:
-    """Write the kernel over ``inputs`` between warped ``a`` (d, m) and ``b`` (d, n) to (m, n)."""
-    count = b.shape[1]
-    left, right = envelope(kernel, inputs, a), envelope(kernel, inputs, b)
-    row, squares, values, decays = (
-        np.empty(count),
-        np.empty(count),
-        np.empty(count),
-        np.empty(count),
-    )
-    for i in range(a.shape[1]):
-        fill_correlations(kernel, inputs, a, i, b, count, row, squares, values, decays)
-        for m in range(count):
-            out[i, m] = row[m] * (left[i] * right[m])
+def _fill_kernels(
+    kernel: KernelArrays, inputs: Ints, rates: Floats, a: Floats, b: Floats, out: Floats
+) -> None:
+    """Write the kernels between batches of warped points to ``out``, overwriting its rates."""
+    count = b.shape[2]
+    row, squares = np.empty(count), np.empty(count)
+    values, decays = np.empty(count), np.empty(count)
+    for k in range(len(out)):
         for j in inputs:
-            here = _doubt(kernel, j, a[j, i])
-            for m in range(count if here else 0):
-                out[i, m] += here * _doubt(kernel, j, b[j, m])
-
-
-@in_place
-def _doubt(kernel: KernelArrays, j: int, warped: float) -> float:
-    """``u_j`` at a warped value."""
-    if kernel.doubt == 0 or kernel.warped_lows[j] <= warped <= kernel.warped_highs[j]:
-        return 0.0
-    z = kernel.centres[j] + kernel.widths[j] * sinh((warped + kernel.shifts[j]) / kernel.gains[j])
-    edge = min(max(z, kernel.lows[j]), kernel.highs[j])
-    nearness = (z - edge) ** 2 / ((edge - kernel.centres[j]) ** 2 + kernel.widths[j] ** 2)
-    return kernel.doubt * (z - edge) * min(nearness, 1.0) ** 2
+            kernel.rates[j] = rates[k % len(rates), j]
+        rows, columns = a[k % len(a)], b[k % len(b)]
+        left, right = envelope(kernel, inputs, rows), envelope(kernel, inputs, columns)
+        for i in range(len(left)):
+            fill_correlations(kernel, inputs, rows, i, columns, count, row, squares, values, decays)
+            for m in range(count):
+                out[k, i, m] = max(row[m], _LEAST_CORRELATION) * (left[i] * right[m])
 
 
 @in_place

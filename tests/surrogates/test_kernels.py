@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from kernel_reference import formula
 
 from bayes_emul.emulators.methods.gaussian_process.hyperparameters import KINDS, OFFSET, Structure
 from bayes_emul.emulators.methods.gaussian_process.likelihood import Data, condition
-from bayes_emul.kernels.kernel import Kernel, warp_input
+from bayes_emul.kernels.kernel import Kernel
 from bayes_emul.kernels.profiles import FAMILIES
 
 CATEGORICAL = np.array([False, False, True])
@@ -38,7 +39,7 @@ def test_compiled_kernel_is_the_formula_and_a_covariance(family, radial, seed):
     structure, vector = random_structure(family, radial, rng)
     kernel, z = structure.kernel(vector), points(rng, 13)
     matrix = kernel.matrix(z, z)
-    np.testing.assert_allclose(matrix, kernel.formula(z.T, z.T), rtol=1e-12, atol=1e-30)
+    np.testing.assert_allclose(matrix, formula(kernel, z.T, z.T), rtol=1e-12, atol=1e-30)
     np.testing.assert_allclose(matrix.diagonal(), kernel.diagonal(z), rtol=1e-14)
     assert np.linalg.eigvalsh(matrix).min() > -1e-13 * matrix.max()
     if kernel.separable:
@@ -72,7 +73,6 @@ def test_warp_rises_on_the_whole_line_and_the_kernel_stays_finite(seed):
     z = np.column_stack([line, line, np.zeros(200)])
     warped = kernel.place(z)[0]
     assert (np.diff(warped) > 0).all()
-    assert warp_input(kernel.arrays, 0, line[7]) == pytest.approx(warped[7], rel=1e-10)
     assert np.isfinite(kernel.matrix(z, z)).all()
 
 
@@ -103,10 +103,10 @@ def test_doubt_adds_covariance_only_beyond_the_runs(seed):
     far[0, 0], kernel = 6.0, replace(plain, doubt=0.7)
     np.testing.assert_array_equal(kernel.matrix(far, structure.z), plain.matrix(far, structure.z))
     np.testing.assert_allclose(
-        kernel.matrix(far, far), kernel.formula(far.T, far.T), rtol=1e-8, atol=1e-10
+        kernel.matrix(far, far), formula(kernel, far.T, far.T), rtol=1e-8, atol=1e-10
     )
     np.testing.assert_allclose(kernel.matrix(far, far).diagonal(), kernel.diagonal(far), rtol=1e-8)
-    assert kernel.diagonal(far)[0] > plain.diagonal(far)[0]
+    assert kernel.warp.beyond(0, far[:1, 0])[0] > 0
 
 
 def test_an_inert_input_has_no_effect():

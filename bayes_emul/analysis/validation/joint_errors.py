@@ -9,8 +9,8 @@ from scipy import special
 from scipy.linalg import solve_triangular
 
 from bayes_emul._numerics.arrays import Floats, Ints
+from bayes_emul._numerics.triangular import pivoted_root
 from bayes_emul.data.errors import DataError
-from bayes_emul.emulators.members.process import Process, pivoted_root
 from bayes_emul.emulators.results.fitted import FittedEmulator
 from bayes_emul.emulators.results.prediction import interval_levels
 from bayes_emul.emulators.results.sources import EmulatorSource
@@ -35,10 +35,7 @@ class _Block:
     @property
     def process_dof(self) -> float | None:
         """The degrees of freedom, if the predictions are exactly multivariate Student-t."""
-        member, *others = self.source.surrogates[0].members
-        if isinstance(member, Process) and not others and not self.source.outputs.reduced:
-            return member.dof
-        return None
+        return None if self.source.outputs.reduced else self.source.surrogates[0].joint_dof
 
 
 @dataclass(frozen=True, eq=False)

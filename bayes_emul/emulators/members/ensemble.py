@@ -1,15 +1,19 @@
 """A posterior over polynomials, held as draws that each have their own terms."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from bayes_emul._numerics.arrays import Floats, Ints, Terms
+from bayes_emul._numerics.arrays import Bools, Floats, Ints, Terms
+from bayes_emul._numerics.compiling import in_place
 from bayes_emul._numerics.mixture import Mixture
 from bayes_emul.basis.polynomials import Basis
+from bayes_emul.emulators.members.grouped import GroupedEnsemble, pays_to_group
+from bayes_emul.emulators.members.moments import Moments, flat
+from bayes_emul.emulators.members.protocol import Member
 
 _BLOCK_VALUES = 1_000_000
 _MEAN_POINTS = 600
@@ -20,7 +24,7 @@ that quantiles and samples are smooth and the moments stay as they are."""
 
 
 @dataclass(frozen=True, eq=False)
-class Ensemble:
+class Ensemble(Member):
     """R draws of the coefficients of `terms` (K, inputs), as the arrays of a CSR matrix.
 
     `centre` (K,) is the posterior mean. `nuggets` (R,) holds each draw's squared noise scale;
@@ -42,8 +46,8 @@ class Ensemble:
         shape = (len(self.nuggets), len(self.terms))
         return sparse.csr_array((self.values, self.positions, self.pointers), shape=shape)
 
-    @property
-    def nugget(self) -> float:
+    @cached_property
+    def nugget(self) -> float:  # type: ignore[override]
         """The variance of a new run about the latent function."""
         return float(self.nuggets.mean() / (1 - 2 / self.noise_dof))
 
@@ -56,14 +60,21 @@ class Ensemble:
         """Every draw's values, (R, points)."""
         return np.hstack([self.matrix @ columns for columns in self._column_blocks(z)])
 
-    def variance(self, z: Floats) -> Floats:
-        """The latent function's posterior variance, (points,)."""
-        return np.concatenate([_mean_square(apart) for _, apart in self._deviation_blocks(z)])
+    def at(self, z: Floats) -> Moments:
+        return self._moments(z, self.basis.columns(flat(z), self.terms))
 
-    def covariance(self, z: Floats) -> Floats:
-        """The latent function's posterior covariance, (points, points)."""
-        apart = np.hstack([apart for _, apart in self._deviation_blocks(z)])
-        return apart.T @ apart / len(apart)
+    def slopes(self, z: Floats, j: int) -> Moments:
+        return replace(self._moments(z, self.basis.slopes(flat(z), self.terms, j)), along=j)
+
+    def restricted(self, z: Floats, varying: Bools) -> Callable[[Floats], Moments]:
+        if not pays_to_group(self.terms, self.matrix, varying, len(z)):
+            return self.at
+        parts = self.basis, self.terms, self.matrix, self.centre
+        return GroupedEnsemble(*parts, self.nugget, z, varying)
+
+    def sampled_laws(self, z: Floats, draws: np.ndarray) -> tuple[Floats, Floats, float]:
+        centres = self.matrix[draws] @ self.basis.columns(z, self.terms)
+        return centres, np.sqrt(self.nuggets[draws, None]), self.noise_dof
 
     def mixture(self, z: Floats, noise: bool) -> Mixture:
         """The predictive law at each point, from evenly spaced draws with the moments of all."""
@@ -130,8 +141,39 @@ class Ensemble:
     def _deviation_blocks(self, z: Floats) -> Iterator[tuple[Floats, Floats]]:
         """The mean, and each draw's deviation from it, a few points at a time."""
         for columns in self._column_blocks(z):
-            mean = self.centre @ columns
-            yield mean, self.matrix @ columns - mean
+            yield self._deviations(columns)
+
+    def _deviations(self, columns: Floats) -> tuple[Floats, Floats]:
+        mean, apart = self.centre @ columns, np.empty((len(self.nuggets), columns.shape[1]))
+        matrix = self.matrix
+        _fill_deviations(matrix.indptr, matrix.indices, matrix.data, columns, mean, apart)
+        return mean, apart
+
+    def _moments(self, z: Floats, columns: Floats) -> Moments:
+        (mean, apart), shape = self._deviations(columns), z.shape[:2]
+        return Moments(z, mean.reshape(shape), ((1 / len(apart), apart.T.reshape(*shape, -1)),))
+
+
+@in_place
+def _fill_deviations(
+    pointers: Ints, positions: Ints, values: Floats, columns: Floats, mean: Floats, out: Floats
+) -> None:
+    """A CSR matrix times `columns`, less `mean`. Four terms at a time spare most of the stores."""
+    for draw in range(len(out)):
+        row, k, end = out[draw], pointers[draw], pointers[draw + 1]
+        for i in range(len(row)):
+            row[i] = -mean[i]
+        while k + 4 <= end:
+            a, b, c, d = values[k], values[k + 1], values[k + 2], values[k + 3]
+            first, second = columns[positions[k]], columns[positions[k + 1]]
+            third, fourth = columns[positions[k + 2]], columns[positions[k + 3]]
+            for i in range(len(row)):
+                row[i] += (a * first[i] + b * second[i]) + (c * third[i] + d * fourth[i])
+            k += 4
+        for last in range(k, end):
+            a, first = values[last], columns[positions[last]]
+            for i in range(len(row)):
+                row[i] += a * first[i]
 
 
 def _mean_square(deviations: Floats) -> Floats:

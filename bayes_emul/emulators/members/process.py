@@ -1,16 +1,17 @@
 """A fitted Student-t process: a polynomial trend, and optionally a kernel part around it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.linalg.lapack import dpstrf
 
-from bayes_emul._numerics.arrays import Floats, Ints, Terms
+from bayes_emul._numerics.arrays import Floats, Terms
 from bayes_emul._numerics.mixture import Mixture
-from bayes_emul._numerics.triangular import whiten_rows
+from bayes_emul._numerics.triangular import pivoted_root, whiten_rows
 from bayes_emul.basis.polynomials import Basis
+from bayes_emul.emulators.members.moments import Moments, flat, squares
+from bayes_emul.emulators.members.protocol import Member
 from bayes_emul.kernels.kernel import Kernel
 
 # Points are taken in blocks whose matrices hold about this many numbers.
@@ -35,13 +36,9 @@ class Local:
     whitened_trend: Floats
     jitter: float
 
-    def whiten(self, z: Floats) -> Floats:
-        """``L^-1 k(points, z)``, (n, m)."""
-        return whiten_rows(self.cholesky, self.kernel.matrix(z, self.points)).T
-
 
 @dataclass(frozen=True, eq=False)
-class Process:
+class Process(Member):
     """A Student-t process with ``dof`` degrees of freedom (inf: Gaussian).
 
     The trend has ``terms`` (K, d), whose coefficients have mean ``coefficients`` (K,) and
@@ -70,23 +67,24 @@ class Process:
                 )
         return out
 
-    def variance(self, z: Floats) -> Floats:
-        """The latent function's posterior variance (m,), never negative."""
-        out = np.empty(len(z))
-        for rows in self._blocks(len(z)):
-            whitened, trend = self._parts(z[rows])
-            out[rows] = np.einsum("km,km->m", trend, trend) + self._unexplained(z[rows], whitened)
-        return self.scale_variance * out
+    def at(self, z: Floats) -> Moments:
+        points, local = flat(z), self.local
+        cross = None if local is None else local.kernel.matrix(points, local.points)
+        moments = self._moments(z, self._columns(points), cross)
+        if local is None:
+            return moments
+        prior = local.kernel.diagonal(points).reshape(z.shape[:2])
+        overdrawn = np.maximum(squares(moments.roots[1][1]) - prior, 0.0)
+        return replace(moments, rounding=self.scale_variance * (overdrawn + local.jitter * prior))
 
-    def covariance(self, z: Floats) -> Floats:
-        """The latent function's posterior covariance (m, m)."""
-        whitened, trend = self._parts(z)
-        out = trend.T @ trend
-        if self.local is not None:
-            unexplained = self.local.kernel.matrix(z, z) - whitened.T @ whitened
-            np.fill_diagonal(unexplained, self._unexplained(z, whitened))
-            out += unexplained
-        return self.scale_variance * out
+    def slopes(self, z: Floats, j: int) -> Moments:
+        points, local = flat(z), self.local
+        cross = None if local is None else local.kernel.slope(points, local.points, j)
+        return replace(self._moments(z, self.basis.slopes(points, self.terms, j), cross), along=j)
+
+    @property
+    def joint_dof(self) -> float:
+        return self.dof
 
     def mixture(self, z: Floats, noise: bool) -> Mixture:
         """The marginal law at each point, of a new run if ``noise`` and else of the function."""
@@ -97,7 +95,7 @@ class Process:
     def sample(self, z: Floats, count: int, rng: np.random.Generator, noise: bool) -> Floats:
         """Joint draws (count, m)."""
         if self.local is None:
-            root = np.sqrt(self.scale_variance) * self._parts(z)[1].T
+            root = np.sqrt(self.scale_variance) * self._columns(z).T @ self.factor
         else:
             root, _ = pivoted_root(self.covariance(z), 0.0)
         deviations = rng.standard_normal((count, root.shape[1])) @ root.T
@@ -147,7 +145,7 @@ class Process:
         draws = rng.standard_normal((len(kept), count)) * self._stretches(count, rng).T
         # A path is mean(z) + covariance(z, anchors) @ pulls, written out term by term.
         pulls = self.scale_variance * solve_triangular(root[kept], draws, lower=True, trans="T")
-        whitened, trend = self._parts(anchors)
+        trend, whitened = (root[0].T for _, root in self.at(anchors[None]).roots)
         shifts = self.factor @ (trend @ pulls)
         pushes = whitened @ pulls + local.whitened_trend @ shifts
         on_runs = local.weights - solve_triangular(local.cholesky, pushes, lower=True, trans="T").T
@@ -157,20 +155,21 @@ class Process:
     def _columns(self, z: Floats) -> Floats:
         return self.basis.columns(z, self.terms)
 
-    def _parts(self, z: Floats) -> tuple[Floats, Floats]:
-        """The whitened kernel columns (n, m), and a root (F, m) of the trend's covariance."""
-        if self.local is None:
-            return np.empty((0, len(z))), self.factor.T @ self._columns(z)
-        whitened = self.local.whiten(z)
-        return whitened, self.factor.T @ (self._columns(z) - self.local.whitened_trend.T @ whitened)
+    def _moments(self, z: Floats, columns: Floats, cross: Floats | None) -> Moments:
+        """From the trend's `columns` (K, points) and the kernel with the runs (points, n).
 
-    def _unexplained(self, z: Floats, whitened: Floats) -> Floats:
-        """The part (m,) of the kernel's diagonal that the runs leave."""
-        if self.local is None:
-            return np.zeros(len(z))
-        prior = self.local.kernel.diagonal(z)
-        left = prior - np.einsum("nm,nm->m", whitened, whitened)
-        return np.maximum(left, 0.0) + self.local.jitter * prior
+        The result is linear in both, so their derivatives give its own. `cross` is overwritten.
+        """
+        shape, variance, local = z.shape[:2], self.scale_variance, self.local
+        mean, trend = self.coefficients @ columns, columns.T
+        if local is None or cross is None:
+            root = (trend @ self.factor).reshape(*shape, -1)
+            return Moments(z, mean.reshape(shape), ((variance, root),))
+        mean += cross @ local.weights
+        whitened = whiten_rows(local.cholesky, cross)
+        root = ((trend - whitened @ local.whitened_trend) @ self.factor).reshape(*shape, -1)
+        roots = (variance, root), (-variance, whitened.reshape(*shape, -1))
+        return Moments(z, mean.reshape(shape), roots, ((variance, local.kernel),))
 
     def _stretches(self, count: int, rng: np.random.Generator) -> Floats:
         """Factors (count, 1) of mean square 1 that turn Gaussian draws into Student-t ones."""
@@ -182,20 +181,6 @@ class Process:
         width += len(self.terms) + (0 if self.local is None else len(self.local.points))
         step = max(_BLOCK_NUMBERS // max(width, 1), 1)
         return (slice(start, start + step) for start in range(0, count, step))
-
-
-def pivoted_root(covariance: Floats, tolerance: float) -> tuple[Floats, Ints]:
-    """A root (m, rank) of a covariance that may be singular, and its pivots (rank,).
-
-    ``root[pivots]`` is lower triangular. Variance below ``tolerance`` is left out.
-    """
-    if len(covariance) == 0 or covariance.diagonal().max() <= tolerance:
-        return np.empty((len(covariance), 0)), np.empty(0, dtype=np.int64)
-    floor = 1e-14 * covariance.diagonal().max()
-    packed, order, rank, _ = dpstrf(covariance, tol=max(tolerance, floor), lower=True)
-    root = np.empty((len(covariance), rank))
-    root[order - 1] = np.tril(packed)[:, :rank]
-    return root, order[:rank].astype(np.int64) - 1
 
 
 def _spread_like(points: Floats, kernel: Kernel, rng: np.random.Generator) -> Floats:

@@ -1,13 +1,15 @@
 """A fitted model of one standardised output: a weighted set of members."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from bayes_emul._numerics.arrays import Floats, Ints, Terms
+from bayes_emul._numerics.arrays import Bools, Floats, Ints, Terms
 from bayes_emul._numerics.mixture import Mixture
+from bayes_emul.emulators.members.moments import Moments
 from bayes_emul.emulators.members.protocol import Member
 
 LEAST_NUGGET = 1e-14
@@ -17,7 +19,7 @@ MOST_PROBE_RHAT = 1.05
 
 
 @dataclass(frozen=True, eq=False)
-class Surrogate:
+class Surrogate(Member):
     """The weighted mixture of its members, and itself a `Member`.
 
     Attributes:
@@ -42,7 +44,7 @@ class Surrogate:
     notes: tuple[str, ...] = ()
 
     @property
-    def nugget(self) -> float:
+    def nugget(self) -> float:  # type: ignore[override]
         """The variance of a new run about the latent function."""
         return float(self.spread**2 * (self.weights @ [member.nugget for member in self.members]))
 
@@ -60,18 +62,21 @@ class Surrogate:
         """The posterior mean, (points,)."""
         return self.weights @ np.array([member.mean(z) for member in self.members])
 
-    def variance(self, z: Floats) -> Floats:
-        """The latent function's posterior variance, (points,)."""
-        within = np.array([member.variance(z) for member in self.members])
-        return self.spread**2 * (self.weights @ (within + self._disagreement(z) ** 2))
+    def at(self, z: Floats) -> Moments:
+        return self._mixed([member.at for member in self.members], z)
 
-    def covariance(self, z: Floats) -> Floats:
-        """The latent function's posterior covariance, (points, points)."""
-        apart = self._disagreement(z)
-        total = (apart.T * self.weights) @ apart
-        for weight, member in zip(self.weights, self.members, strict=True):
-            total += weight * member.covariance(z)
-        return self.spread**2 * total
+    def slopes(self, z: Floats, j: int) -> Moments:
+        return self._mixed([partial(member.slopes, j=j) for member in self.members], z)
+
+    def restricted(self, z: Floats, varying: Bools) -> Callable[[Floats], Moments]:
+        return partial(self._mixed, [member.restricted(z, varying) for member in self.members])
+
+    def noise(self, z: Floats) -> Floats:
+        return self.spread**2 * (self.weights @ [member.noise(z) for member in self.members])
+
+    @property
+    def joint_dof(self) -> float | None:
+        return self.members[0].joint_dof if len(self.members) == 1 else None
 
     def mixture(self, z: Floats, noise: bool) -> Mixture:
         """The predictive law at each point, of a new run when `noise` is true."""
@@ -128,9 +133,5 @@ class Surrogate:
             return values
         return self.spread * values + (1 - self.spread) * self.mean(z)
 
-    def _disagreement(self, z: Floats) -> Floats:
-        """Each member's mean less the overall mean, (members, points)."""
-        if len(self.members) == 1:
-            return np.zeros((1, len(z)))
-        means = np.array([member.mean(z) for member in self.members])
-        return means - self.weights @ means
+    def _mixed(self, members: Sequence[Callable[[Floats], Moments]], z: Floats) -> Moments:
+        return Moments.mixed([member(z) for member in members], self.weights, self.spread)
