@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 import bayes_emul as be
 from bayes_emul.data.errors import DataError
+from bayes_emul.emulators.methods.gaussian_process import method as process
+from bayes_emul.emulators.methods.protocol import StackSettings
 from bayes_emul.emulators.methods.stack import blending
-from bayes_emul.emulators.methods.stack import method as stack
 
 X = np.random.default_rng(0).uniform(size=(60, 2))
 ROWS = np.arange(400)
@@ -63,7 +64,7 @@ def test_a_member_that_earns_no_weight_is_not_kept():
 
 
 def test_a_gaussian_process_is_left_out_of_a_large_table(monkeypatch):
-    monkeypatch.setattr(stack, "MAX_STACKED_GP_RUNS", 50)
+    monkeypatch.setattr(process, "MAX_STACKED_GP_RUNS", 50)
     method = be.Stack([be.PolynomialChaos(degree=1), be.GaussianProcess()])
     emulator = be.emulate(X, np.exp(X.sum(axis=1)), method=method, seed=1)
     assert list(emulator.weights()) == ["PolynomialChaos"]
@@ -94,3 +95,27 @@ def test_an_exact_member_spares_the_rest():
     emulator = be.emulate(X, X.prod(axis=1), method=be.Stack([be.AdaptiveChaos(), watched]), seed=1)
     assert watched.seen == []
     assert list(emulator.weights()) == ["AdaptiveChaos"]
+
+
+@dataclass(frozen=True)
+class Thrifty(Watched):
+    fold: Watched = field(default_factory=Watched)
+    unweighted: Watched = field(default_factory=Watched)
+
+    def stack_settings(self):
+        return StackSettings(self.fold, self, self.unweighted)
+
+
+def test_any_method_can_offer_cheaper_settings_for_folds_and_for_no_weight():
+    thrifty = Thrifty()
+    method = be.Stack([thrifty, be.PolynomialChaos(degree=4)], folds=3)
+    be.emulate(X, np.exp(X.sum(axis=1)), method=method, seed=1, workers=1)
+    assert [len(each.seen) for each in (thrifty.fold, thrifty.unweighted, thrifty)] == [2, 1, 0]
+
+
+def test_terms_are_counted_for_every_output_whatever_the_weight_of_the_chaos():
+    y = np.column_stack([X.prod(axis=1), np.exp(-30 * ((X - 0.4) ** 2).sum(axis=1))])
+    emulator = be.emulate(X, y, seed=1)
+    assert emulator.weights()["AdaptiveChaos"].tolist() == [1, 0]
+    assert emulator.idata_groups["posterior"]["n_terms"].shape == (4, 250, 2)
+    np.testing.assert_allclose(emulator.term_counts().sum(), [1, 1])

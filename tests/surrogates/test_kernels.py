@@ -83,6 +83,7 @@ def test_gradient_matches_differences(family, radial, nugget):
     structure, vector = random_structure(family, radial, np.random.default_rng(1))
     z = structure.z
     data = Data(z, np.sin(z.sum(axis=1)), np.column_stack([np.ones(len(z)), z[:, 0]]), nugget)
+    data = replace(data, relative_noise=np.exp(z[:, 1]))
     gradient, hessian = condition(data, structure, vector).curvature
     differences = [
         (

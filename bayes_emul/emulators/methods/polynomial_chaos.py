@@ -81,7 +81,7 @@ class PolynomialChaos:
                 trial = self._regress(runs, degree, min(len(runs.y) - 1, _MOST_AUTOMATIC_TERMS))
             except DataError:  # The runs cannot determine so many terms.
                 break
-            if _corrected_error(*trial) < _corrected_error(*best):
+            if _corrected_error(runs, *trial) < _corrected_error(runs, *best):
                 best = trial
             elif degree >= best[1]["degree"] + _PATIENCE:
                 break
@@ -91,7 +91,8 @@ class PolynomialChaos:
 def regress(runs: Runs, basis: Basis, terms: Terms) -> tuple[Process, dict[str, Any]]:
     """Least squares, as the posterior under a flat prior, with its leave-one-out errors."""
     kept, positions = distinct_runs(runs)
-    columns, y = basis.columns(runs.z[kept], terms).T, runs.y[kept]
+    weights = runs.root_precisions[kept]
+    columns, y = (basis.columns(runs.z[kept], terms) * weights).T, runs.y[kept] * weights
     check_resolved(columns, 0, "The expansion", "Lower the degree, add runs or use AdaptiveChaos.")
     directions, triangle = np.linalg.qr(columns)
     factor = solve_triangular(triangle, np.eye(len(terms)))
@@ -104,16 +105,16 @@ def regress(runs: Runs, basis: Basis, terms: Terms) -> tuple[Process, dict[str, 
     variance = squared_scale / (1 - 2 / dof)
     unexplained = np.maximum(1 - np.einsum("nk,nk->n", directions, directions), 1e-14)
     details = {
-        "leave_one_out": (residuals / unexplained)[positions],
-        "leave_one_out_sd": np.sqrt(variance / unexplained)[positions],
+        "leave_one_out": (residuals / unexplained / weights)[positions],
+        "leave_one_out_sd": (np.sqrt(variance / unexplained) / weights)[positions],
     }
     return Process(basis, terms, coefficients, factor, variance, variance, float(dof)), details
 
 
-def _corrected_error(process: Process, details: dict[str, Any]) -> float:
+def _corrected_error(runs: Runs, process: Process, details: dict[str, Any]) -> float:
     """The mean squared leave-one-out error, with Chapelle's correction for a small sample."""
     if "leave_one_out" not in details:
         return np.inf
-    errors = details["leave_one_out"]
+    errors = details["leave_one_out"] * runs.root_precisions
     correction = (1 + np.sum(process.factor**2)) / (1 - len(process.terms) / len(errors))
     return float(max(np.mean(errors**2), NOISE_FLOOR) * correction)

@@ -1,6 +1,7 @@
 """Probabilistic polynomial chaos: a Gaussian process's posterior over the chaos coefficients."""
 
 from dataclasses import dataclass, field, replace
+from typing import cast
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -61,8 +62,7 @@ class ProbabilisticChaos:
         z = runs.inputs.standardise(runs.inputs.from_unit(unit))
         members, own_weights = [], []
         with single_threaded_blas():
-            for process in fitted.members:
-                assert isinstance(process, Process)
+            for process in cast(tuple[Process, ...], fitted.members):
                 execution.check_stop()
                 expansion, own = expand(process, runs.inputs, basis, terms)
                 nugget = process.nugget + _left_out(process, expansion, z)

@@ -18,7 +18,8 @@ def find_hints(pool: Pool, rows: Rows, residuals: Floats) -> Ints:
     inputs, indices = np.nonzero(np.arange(1, depth + 1) <= pool.top[:, None])
     codes = inputs * CODE_BASE + indices + 1
     spaced = slice(None, None, 1 + len(residuals) // _MOST_ROWS)
-    factors, errors = rows.values[inputs, indices + 1, spaced], residuals[spaced]
+    factors = rows.values[inputs, indices + 1, spaced] * rows.root_precisions[spaced]
+    errors = residuals[spaced]
 
     best = _strongest(factors @ errors, np.sum(factors**2, axis=1), _MAIN_EFFECTS)
     hints[: len(best), 0] = codes[best]

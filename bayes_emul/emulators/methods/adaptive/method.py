@@ -1,6 +1,6 @@
 """The settings of the adaptive chaos emulator, and its fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -15,8 +15,8 @@ from bayes_emul.emulators.methods.adaptive.model import STUDENT_DOF, make_model
 from bayes_emul.emulators.methods.adaptive.results import summarise
 from bayes_emul.emulators.methods.adaptive.retries import retry_until_agreed
 from bayes_emul.emulators.methods.adaptive.sampler import JumpSampler
-from bayes_emul.emulators.methods.protocol import Runs
-from bayes_emul.mcmc.running.driver import check_lengths, run_chains
+from bayes_emul.emulators.methods.protocol import Runs, StackSettings
+from bayes_emul.mcmc.running.driver import Chains, check_lengths, run_chains
 from bayes_emul.mcmc.running.execution import Execution
 
 MAX_TERMS = 2000
@@ -25,6 +25,7 @@ _FLAT_DEGREE = 10
 _POOL_SUM_COST = 1.2e5
 """Bounds inputs * s * r * t, which is what a sum over the pool costs in every round."""
 _RETRY_RUNS = 5000
+_BRIEF_CHAINS, _BRIEF_WARMUP, _BRIEF_DRAWS = 3, 70, 40
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,23 +109,28 @@ class AdaptiveChaos:
             squared_scale = self.nugget / runs.scale**2 * (1 - 2 / STUDENT_DOF if student else 1)
             noise_variance = max(squared_scale, 2 * model.noise_rate / len(runs.y))
         max_terms = int(min(self.max_terms or _DEFAULT_TERMS, pool_size(pool)))
-        return JumpSampler(model, basis, runs.z, runs.y, max_terms, noise_variance)
+        weights = 1.0 if runs.relative_noise is None else runs.root_precisions
+        # Where rows are means of many runs, one run's noise can far exceed the rows' variance.
+        model = model._replace(noise_top=model.noise_top * float(np.max(weights, initial=1.0)) ** 2)
+        return JumpSampler(model, basis, runs.z, runs.y, max_terms, noise_variance, 1, weights)
 
     def fit(self, runs: Runs, execution: Execution) -> Surrogate:
         """Sample the posterior given `runs`."""
         sampler = self.sampler(runs)
-        chains = run_chains(
-            sampler,
-            execution.child(0),
-            chains=self.chains,
-            warmup=self.warmup,
-            draws=self.draws,
-            label="Adaptive chaos",
-        )
+        chains = _run(self, sampler, execution)
         record = chains.draws
         if self.retry and len(runs.y) <= _RETRY_RUNS:
             sampler, record = retry_until_agreed(sampler, chains, execution.child(2))
         return summarise(sampler, runs.inputs, record, execution.child(1).rng())
+
+    def stack_settings(self) -> StackSettings:
+        """A stack's folds get short chains, as does the count of terms of an unweighted member."""
+        minor = replace(self, retry=False)
+        brief = replace(
+            minor, warmup=min(self.warmup, _BRIEF_WARMUP), draws=min(self.draws, _BRIEF_DRAWS)
+        )
+        fold = replace(brief, chains=min(self.chains, _BRIEF_CHAINS))
+        return StackSettings(fold, minor, unweighted=_Repeated(brief, self.draws))
 
     def _usual_degree(self, runs: Runs) -> int:
         """High degrees resolve a singularity near an edge, where there are runs to pin them."""
@@ -133,3 +139,33 @@ class AdaptiveChaos:
         inputs = runs.inputs.size
         affordable = max(20, np.sqrt(_POOL_SUM_COST / (inputs * min(inputs, self.max_interaction))))
         return int(np.clip(len(runs.y) // 3, 10, min(affordable, MAX_DEGREE)))
+
+
+@dataclass(frozen=True)
+class _Repeated:
+    """A brief run whose draws are each repeated, to give a chain the length `draws`.
+
+    The outputs of one emulator share `idata`'s axes, whether or not each was fitted in full.
+    """
+
+    brief: AdaptiveChaos
+    draws: int
+
+    def fit(self, runs: Runs, execution: Execution) -> Surrogate:
+        """Sample briefly from the posterior given `runs`."""
+        sampler = self.brief.sampler(runs)
+        chains = _run(self.brief, sampler, execution)
+        positions = np.arange(self.draws) * self.brief.draws // self.draws
+        record = {name: values[:, positions] for name, values in chains.draws.items()}
+        return summarise(sampler, runs.inputs, record, execution.child(1).rng())
+
+
+def _run(method: AdaptiveChaos, sampler: JumpSampler, execution: Execution) -> Chains:
+    return run_chains(
+        sampler,
+        execution.child(0),
+        chains=method.chains,
+        warmup=method.warmup,
+        draws=method.draws,
+        label="Adaptive chaos",
+    )

@@ -50,7 +50,7 @@ def make_rows(basis: Basis, z: Floats, y: Floats, whitener: Floats | None = None
     for j, column in enumerate(by_input):
         evaluate_points(arrays, j, column, values[j])
     lower = np.zeros((0, 0)) if whitener is None else np.array(whitener, order="C")
-    return Rows(arrays, by_input, values, np.array(y, dtype=float), lower)
+    return Rows(arrays, by_input, values, np.array(y, dtype=float), lower, np.ones(len(y)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +64,13 @@ class JumpSampler:
     max_terms: int
     noise_variance: float
     rounds: int = 1
+    root_precisions: Floats | float = 1.0
 
     @cached_property
     def rows(self) -> Rows:
         """The runs, with their polynomials."""
-        return make_rows(self.basis, self.z, self.y)
+        rows = make_rows(self.basis, self.z, self.y)
+        return rows._replace(root_precisions=self.root_precisions * rows.root_precisions)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "rows"}
@@ -81,7 +83,7 @@ class JumpSampler:
             "terms": np.zeros((capacity, model.pool.order), dtype=np.int64),
             "variances": np.full(capacity, model.constant_variance),
             "noise_variance": np.array([self.noise_variance]),
-            "root_weights": np.ones(len(self.y)),
+            "root_weights": self.root_precisions * np.ones(len(self.y)),
             "rate": np.array([model.odds.mean_terms]),
             "log_eta": np.full(inputs, model.odds.eta_centre),
             "logit_rho": np.full(inputs, model.odds.rho_centre),
@@ -89,7 +91,7 @@ class JumpSampler:
             "input_chances": np.full(inputs, 1.0 / inputs),
             "hints": np.zeros((HINTS, model.pool.order), dtype=np.int64),
             "moves": np.array([_LEAST_MOVES]),
-            "residuals": np.array(self.y, dtype=float),
+            "residuals": self.root_precisions * np.array(self.y, dtype=float),
         }
 
     def advance(

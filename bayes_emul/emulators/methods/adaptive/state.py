@@ -16,7 +16,8 @@ class Rows(NamedTuple):
 
     `values` (inputs, indices, rows) holds the low-degree polynomials at `z` (inputs, rows);
     higher ones are computed when asked for. The last `len(whitener)` rows have correlated
-    errors, and are multiplied by `whitener` so that theirs match the others'.
+    errors, and are multiplied by `whitener` so that theirs match the others'. Each row's
+    noise sd is the common one over its entry of `root_precisions`.
     """
 
     basis: BasisArrays
@@ -24,6 +25,7 @@ class Rows(NamedTuple):
     values: Floats
     y: Floats
     whitener: Floats
+    root_precisions: Floats
 
 
 class Active(NamedTuple):

@@ -55,8 +55,10 @@ def _update_noise(
             noise_variance[0] = drawn
     if not np.isinf(model.noise_dof):
         for i in range(len(residuals)):
-            spread = model.noise_dof + (residuals[i] / root_weights[i]) ** 2 / noise_variance[0]
-            root_weights[i] = np.sqrt(2 * rng.standard_gamma(0.5 * (model.noise_dof + 1)) / spread)
+            known = rows.root_precisions[i]
+            square = (residuals[i] / root_weights[i] * known) ** 2 / noise_variance[0]
+            gamma = rng.standard_gamma(0.5 * (model.noise_dof + 1))
+            root_weights[i] = known * np.sqrt(2 * gamma / (model.noise_dof + square))
         reload(rows, chain.active, chain.linear)
 
 

@@ -46,9 +46,6 @@ def _improve(fit: Fit, reach: float, tolerance: float) -> tuple[Fit | None, floa
             reach = length / 3
             continue
         gained = (fit.cost - trial.cost) / expected
-        if gained > 1.4:  # The curvature was overstated, so a longer step may do better still.
-            further = _moved(fit, np.clip(here + 2.5 * step, lowest, highest) - here)
-            trial = further if further is not None and further.cost < trial.cost else trial
         if gained > 0.6:
             reach = min(2 * reach, _LONGEST_REACH)
         elif gained < 0.25:

@@ -1,8 +1,9 @@
 """The marginal likelihood of a kernel, with the trend and the variance integrated out.
 
-The runs have covariance ``variance * A``, where ``A = K + ratio * I``, around a trend ``H`` whose
-q coefficients have a flat prior. With ``P = A^-1 - A^-1 H (H' A^-1 H)^-1 H' A^-1``, minus twice the
-log likelihood is ``log|A| + log|H' A^-1 H| + (n - q) log(y' P y)``, up to a constant.
+The runs have covariance ``variance * A``, where ``A = K + ratio * R`` and the diagonal ``R`` holds
+their relative noise, around a trend ``H`` whose q coefficients have a flat prior. With
+``P = A^-1 - A^-1 H (H' A^-1 H)^-1 H' A^-1``, minus twice the log likelihood is
+``log|A| + log|H' A^-1 H| + (n - q) log(y' P y)``, up to a constant.
 
 The last hyperparameter is the log of ``ratio``. When the nugget's own variance is fixed, the
 variance cannot be integrated out, and the last hyperparameter is its logarithm instead.
@@ -35,9 +36,12 @@ class Data:
     trend: Floats
     nugget: float | None
     margin: float = 1.0
+    relative_noise: Floats | float = 1.0
 
     def subset(self, rows: Ints) -> "Data":
-        return replace(self, z=self.z[rows], y=self.y[rows], trend=self.trend[rows])
+        noise = np.broadcast_to(self.relative_noise, self.y.shape)[rows]
+        z, y, trend = self.z[rows], self.y[rows], self.trend[rows]
+        return replace(self, z=z, y=y, trend=trend, relative_noise=noise)
 
     @property
     def spare(self) -> int:
@@ -164,8 +168,9 @@ class Fit:
             traces[:-1].reshape(structure.free.shape),
             actions[:-1].reshape(*structure.free.shape, -1),
         )
-        traces[-1], actions[-1] = self.ratio * precision.trace(), self.ratio * weights
-        if self.data.nugget:  # The variance scales K = A - ratio * I.
+        noise = self.ratio * self.data.relative_noise
+        traces[-1], actions[-1] = np.sum(noise * precision.diagonal()), noise * weights
+        if self.data.nugget:  # The variance scales K = A - ratio * R.
             traces[-1] = self.data.spare - traces[-1]
             actions[-1] = self.upper.T @ self.residuals - actions[-1]
         return traces[structure.positions], actions[structure.positions]
@@ -190,7 +195,7 @@ def condition(data: Data, structure: Structure, vector: Floats) -> Fit | None:
     fill_triangle(kernel.arrays, kernel.active, kernel.place(data.z), matrix)
     matrix.ravel()[:: count + 1] *= 1 + data.jitter
     noisy = matrix.copy()
-    noisy.ravel()[:: count + 1] += ratio
+    noisy.ravel()[:: count + 1] += ratio * data.relative_noise
     upper = factorise_in_place(noisy).T
     if np.isnan(upper[0, 0]):
         return None

@@ -32,12 +32,13 @@ from bayes_emul.emulators.methods.gaussian_process.ranking import contenders, op
 from bayes_emul.emulators.methods.gaussian_process.search import Search, Shape
 from bayes_emul.emulators.methods.gaussian_process.trend import MEANS, choose_trend
 from bayes_emul.emulators.methods.polynomial_chaos import PolynomialChaos
-from bayes_emul.emulators.methods.protocol import Runs
+from bayes_emul.emulators.methods.protocol import Runs, StackSettings
 from bayes_emul.kernels.profiles import FAMILIES
 from bayes_emul.mcmc.running.execution import Execution, single_threaded_blas
 
 MAX_GP_RUNS = 5_000
 MAX_BAYESIAN_RUNS = 500
+MAX_STACKED_GP_RUNS = 2_000
 
 _AUTOMATIC = (
     ("squared_exponential", False),
@@ -154,12 +155,17 @@ class GaussianProcess:
         }
         return replace(fitted, details=details)
 
+    def stack_settings(self) -> StackSettings:
+        """In a stack's folds, the hyperparameters are optimised even if they are later sampled."""
+        return StackSettings(replace(self, bayesian=False), self, most_runs=MAX_STACKED_GP_RUNS)
+
     def _data(self, runs: Runs, trend: Floats) -> Data:
         check_resolved(trend, 1, f"The {self.mean} mean", "Add runs, or use a simpler mean.")
         nugget = None if self.nugget is None else self.nugget / runs.scale**2
         z, y = np.array(runs.z, dtype=float), np.array(runs.y, dtype=float)
         # With no prior, a smooth function's optimum is a matrix that is all but singular.
-        return Data(z, y, trend, nugget, margin=1.0 if self.prior else 0.25)
+        margin = 1.0 if self.prior else 0.25
+        return Data(z, y, trend, nugget, margin, runs.root_precisions**-2)
 
     def _search(self, runs: Runs, execution: Execution) -> Search:
         fewest = np.clip(len(runs.y) / 3, *_VALUES_TO_WARP)
@@ -241,9 +247,10 @@ def input_units(inputs: InputSpace) -> Floats:
 
 
 def _covered_range(runs: Runs) -> tuple[Floats, Floats]:
-    """The range (d,) at whose ends a warp may act as a logarithm.
+    """Return the range (d,) at whose ends a warp may act as a logarithm.
 
-    Runs that crowd towards an end, as on a logarithmic scale, mark that end closely.
+    It is the stated range, unless that lies ten times as far beyond the outermost run as the
+    fourth run lies within. Runs that crowd towards an end, as on a logarithmic scale, mark it.
     """
     inputs = runs.inputs
     lows, highs = inputs.standardise(np.array([inputs.lows, inputs.highs]))

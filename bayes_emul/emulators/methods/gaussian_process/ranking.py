@@ -16,7 +16,8 @@ def merit(fit: Fit) -> float:
 
     The evidence rewards relative precision, even where the function is flat and errors are tiny.
     """
-    error = np.mean(np.abs(fit.leave_one_out()[0])) * optimism(fit) ** 2
+    errors = fit.leave_one_out()[0] / np.sqrt(fit.data.relative_noise)
+    error = np.mean(np.abs(errors)) * optimism(fit) ** 2
     return float(0.7 * fit.evidence() - 0.3 * len(fit.data.y) * np.log(error + 1e-12))
 
 

@@ -17,8 +17,6 @@ _LEAST_SHARE = 0.4
 _SPREAD_RANGE = (0.5, 10.0)
 _NOMINAL, _FEWEST_HELD, _MOST_HELD = 0.9, 0.9, 0.95
 """Intervals that claim 90% of the held-out runs are resized until they hold 90 to 95%."""
-_PRIOR_GROUPS = 5.0
-"""The members' own intervals count for as much as this many held-out runs."""
 
 
 def choose_weights(errors: Floats, groups: Ints, rng: np.random.Generator) -> Floats:
@@ -49,7 +47,7 @@ def choose_spread(law: Mixture, groups: Ints) -> float:
     count = len(np.unique(groups))
     levels = np.minimum(1.0, np.array([_FEWEST_HELD, _MOST_HELD]) * (count + 1) / count)
     needed = np.clip(1.0, *np.quantile(np.abs(errors) / np.maximum(reach, 1e-300), levels))
-    return float(np.clip(needed ** (count / (count + _PRIOR_GROUPS)), *_SPREAD_RANGE))
+    return float(np.clip(needed, *_SPREAD_RANGE))
 
 
 def _lattice(members: int) -> Floats:

@@ -12,16 +12,16 @@ from bayes_emul.data.folds import assign_folds
 from bayes_emul.emulators.members.surrogate import Surrogate
 from bayes_emul.emulators.methods.adaptive import AdaptiveChaos
 from bayes_emul.emulators.methods.gaussian_process import GaussianProcess
-from bayes_emul.emulators.methods.protocol import Method, Runs
+from bayes_emul.emulators.methods.protocol import Method, Runs, stack_settings
 from bayes_emul.emulators.methods.stack.blending import blend, choose_spread, choose_weights
 from bayes_emul.emulators.methods.stack.out_of_fold import cross_validate, is_exact
 from bayes_emul.mcmc.running.execution import Execution
 
-MAX_STACKED_GP_RUNS = 2_000
 _MAX_MEMBERS = 8
 _FEWEST_GROUPS = 8
 _MOST_SCORED_ROWS = 3_000
-_WORTH_RETRYING = 0.3
+_MINOR_WEIGHT = 0.3
+"""Below this weight, a member's own disagreement between chains hardly shows in the mixture."""
 
 
 @dataclass(frozen=True, init=False)
@@ -61,17 +61,13 @@ class Stack:
         tried, errors, sds = cross_validate(methods, runs, fold_of, execution.child(1))
 
         rows = rng.permutation(len(runs.y))[:_MOST_SCORED_ROWS]
-        weights = choose_weights(errors[:, rows], runs.groups[rows], rng)
-        gridded = runs.inputs.gridded(len(runs.y))
-        # On a grid, held-out runs say nothing of the error between the levels.
-        if gridded.any() and np.array_equal(gridded, runs.inputs.continuous):
-            weights = (weights + 1 / len(weights)) / 2
+        weights = choose_weights((errors * runs.root_precisions)[:, rows], runs.groups[rows], rng)
         law = blend(weights, errors, sds)
         # A nugget that the user fixed must come out as it went in.
         fixed = any(getattr(method, "nugget", None) for method in methods)
         spread = 1.0 if fixed else choose_spread(law, runs.groups)
         # Neither a grid nor rounding error can show that intervals may be narrower.
-        if gridded.any() or is_exact(law.mean):
+        if runs.inputs.gridded(len(runs.y)).any() or is_exact(law.mean * runs.root_precisions):
             spread = max(spread, 1.0)
 
         every_weight = np.zeros(len(methods))
@@ -84,9 +80,8 @@ class Stack:
         return replace(stack, details=stack.details | held_out)
 
     def _affordable(self, runs: Runs) -> tuple[Method, ...]:
-        if len(runs.y) <= MAX_STACKED_GP_RUNS:
-            return self.members
-        return tuple(m for m in self.members if not isinstance(m, GaussianProcess)) or self.members
+        affordable = (m for m in self.members if len(runs.y) <= stack_settings(m).most_runs)
+        return tuple(affordable) or self.members
 
 
 def _fit_and_join(
@@ -95,12 +90,11 @@ def _fit_and_join(
     """Fit the members to all the runs, and make one surrogate of those with weight."""
     fits = []
     for m, (method, weight) in enumerate(zip(methods, weights, strict=True)):
-        if isinstance(method, AdaptiveChaos):
-            # Its number of terms is reported even when it earns no weight.
-            method = replace(method, retry=method.retry and bool(weight >= _WORTH_RETRYING))
-        elif weight == 0:
-            continue
-        fits.append((weight, type(method).__name__, method.fit(runs, execution.child(m))))
+        settings = stack_settings(method)
+        cheaper = settings.minor if weight > 0 else settings.unweighted
+        chosen = method if weight >= _MINOR_WEIGHT else cheaper
+        if chosen is not None:
+            fits.append((weight, type(method).__name__, chosen.fit(runs, execution.child(m))))
     kept = [(weight, label, fit) for weight, label, fit in fits if weight > 0]
     stack = Surrogate(
         members=tuple(member for _, _, fit in kept for member in fit.members),
@@ -112,26 +106,28 @@ def _fit_and_join(
     sampled = [(weight, fit) for weight, _, fit in fits if "probe_points" in fit.details]
     if not sampled:
         return replace(stack, probes={k: v for _, _, fit in kept for k, v in fit.probes.items()})
-    weight, chaos = max(sampled, key=lambda pair: pair[0])
+    weight, leader = max(sampled, key=lambda pair: pair[0])
     draws = {
         key: spread * values if key == "noise_sd" else values
-        for key, values in chaos.draws.items()
+        for key, values in leader.draws.items()
         if weight >= 0.5 or "noise_sd" not in key
     }
-    others = [(w, fit) for w, _, fit in kept if fit is not chaos]
-    probes = _mixed_probes(chaos, others, execution.child(len(methods)).rng())
+    others = [(w, fit) for w, _, fit in kept if fit is not leader]
+    probes = _mixed_probes(leader, others, execution.child(len(methods)).rng())
     return replace(stack, draws=draws, probes=probes)
 
 
 def _mixed_probes(
-    chaos: Surrogate, others: list[tuple[float, Surrogate]], rng: np.random.Generator
+    leader: Surrogate, others: list[tuple[float, Surrogate]], rng: np.random.Generator
 ) -> dict[str, Floats]:
-    """Chains of the stack's own predictions: each draw comes from one member, by weight."""
-    predictions = chaos.probes["predictions"].copy()
+    """Make chains of the stack's own predictions, in which each draw comes from one member."""
+    predictions = leader.probes["predictions"].copy()
     choice, taken = rng.random(predictions.shape[:2]), 0.0
     for weight, fit in others:
         own = (taken <= choice) & (choice < taken + weight)
         if own.any():
-            predictions[own] = fit.sample(chaos.details["probe_points"], int(own.sum()), rng, False)
+            predictions[own] = fit.sample(
+                leader.details["probe_points"], int(own.sum()), rng, False
+            )
         taken += weight
     return {k: v for _, fit in others for k, v in fit.probes.items()} | {"predictions": predictions}
