@@ -1,9 +1,12 @@
+import warnings
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+import bayes_emul as be
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.laws import Categorical, as_distribution
 
@@ -107,3 +110,40 @@ def test_bad_levels_are_refused(arguments):
 def test_normal_scores_round_trip(score, spec):
     law = as_distribution(spec, "a")
     assert law.to_normal(law.from_normal(score)) == pytest.approx(score, abs=1e-6)
+
+
+class Hurdle(stats.rv_continuous):
+    """0 with probability 0.4, and otherwise lognormal."""
+
+    def _cdf(self, x):
+        return 0.4 + 0.6 * stats.lognorm.cdf(x, 0.5)
+
+    def _ppf(self, q):
+        return stats.lognorm.ppf(np.maximum(q - 0.4, 0) / 0.6, 0.5)
+
+
+def test_an_atom_is_a_step_of_the_distribution_function():
+    law = as_distribution(Hurdle(a=0)(), "a")
+    assert law.mixed and not law.discrete
+    np.testing.assert_allclose(law.cdf([-1e-9, 0, 1]), [0, 0.4, 0.7], atol=1e-5)
+    np.testing.assert_allclose(law.ppf([0, 0.399, 0.7]), [0, 0, 1], rtol=1e-6)
+
+
+def test_an_input_keeps_its_atom():
+    inputs = {"rain": Hurdle(a=0)()}
+    runs = be.design(inputs, 20, seed=1)
+    assert (runs["rain"] == 0).sum() == 8
+    method = be.PolynomialChaos(degree=2)
+    emulator = be.emulate(runs, runs["rain"] ** 2, inputs=inputs, method=method)
+    assert emulator.moments()["estimate"].iloc[0] == pytest.approx(0.6 * np.exp(0.5), rel=1e-4)
+
+
+def test_a_prior_keeps_its_atom():
+    field = be.Observations(None, [0.5], sd=0.5)
+    model = be.Calibration(lambda rain: rain, field, {"rain": Hurdle(a=0)()}, discrepancy=None)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", be.ModelWarning)
+        draws = model.sample(seed=1, draws=1000, workers=1).draws["rain"]
+    likelihood = stats.norm(0.5, 0.5).pdf
+    dry, wet = 0.4 * likelihood(0), 0.6 * stats.lognorm(0.5).expect(likelihood)
+    assert np.mean(draws == 0) == pytest.approx(dry / (dry + wet), abs=0.05)

@@ -25,7 +25,12 @@ class Distribution(ABC):
     @property
     @abstractmethod
     def discrete(self) -> bool:
-        """Whether the law has atoms rather than a density."""
+        """Whether the law has only atoms, and no density."""
+
+    @property
+    def mixed(self) -> bool:
+        """Whether the law has both atoms and a density, as a hurdle or a censored law does."""
+        return False
 
     @property
     @abstractmethod
@@ -162,7 +167,10 @@ class Named(Distribution):
 
 @dataclass(frozen=True, eq=False)
 class Tabulated(Distribution):
-    """Any continuous law, as its quantiles `values` at rising normal `scores`."""
+    """Any law with a density, as its quantiles `values` at rising normal `scores`.
+
+    An atom is a value that stands twice, at the two ends of its range of scores.
+    """
 
     scores: Floats
     values: Floats
@@ -171,13 +179,16 @@ class Tabulated(Distribution):
     label: str
 
     @cached_property
-    def _splines(self) -> tuple[Any, Any]:
-        from scipy.interpolate import PchipInterpolator
+    def _quantile_spline(self) -> Any:
+        return _monotone_spline(self.scores, self.values)
 
-        return (
-            PchipInterpolator(self.scores, self.values),
-            PchipInterpolator(self.values, self.scores),
-        )
+    @cached_property
+    def _score_spline(self) -> Any:
+        return _monotone_spline(self.values, self.scores)
+
+    @cached_property
+    def mixed(self) -> bool:
+        return bool((np.diff(self.values) == 0).any())
 
     @property
     def discrete(self) -> bool:
@@ -194,21 +205,46 @@ class Tabulated(Distribution):
         return ndtr(self.to_normal(x))
 
     def from_normal(self, u: ArrayLike) -> Floats:
-        values = _continue_linearly(self._splines[0], self.scores, self.values, u)
+        values = _continue_linearly(self._quantile_spline, self.scores, self.values, u)
         return np.clip(values, self.low, self.high)
 
     def to_normal(self, x: ArrayLike) -> Floats:
-        return _continue_linearly(self._splines[1], self.values, self.scores, x)
+        if not self.mixed:
+            return _continue_linearly(self._score_spline, self.values, self.scores, x)
+        # No spline can jump, so this is linear between the quantiles on either side.
+        points = np.asarray(x, dtype=float)
+        after = np.searchsorted(self.values, points, side="right")
+        cell = np.clip(after, 1, len(self.values) - 1) - 1
+        with np.errstate(all="ignore"):
+            share = (points - self.values[cell]) / np.diff(self.values)[cell]
+        scores = self.scores[cell] + share * np.diff(self.scores)[cell]
+        return np.select([points < self.low, points >= self.high], [-np.inf, np.inf], scores)
+
+    def nodes(self) -> tuple[Floats, Floats]:
+        if not self.mixed:
+            return super().nodes()
+        # The midpoint rule on the table's own cells gives each atom its whole probability.
+        middles = 0.5 * (self.scores[1:] + self.scores[:-1])
+        weights = np.diff(ndtr(self.scores))
+        return self.from_normal(middles), weights / weights.sum()
 
     def describe(self) -> str:
         return self.label
+
+
+def _monotone_spline(knots: Floats, values: Floats) -> Any:
+    from scipy.interpolate import PchipInterpolator
+
+    with np.errstate(all="ignore"):
+        return PchipInterpolator(knots, values)
 
 
 def _continue_linearly(spline: Any, knots: Floats, values: Floats, at: ArrayLike) -> Floats:
     points = np.asarray(at, dtype=float)
     inside = np.clip(points, knots[0], knots[-1])
     slopes = (values[[1, -1]] - values[[0, -2]]) / (knots[[1, -1]] - knots[[0, -2]])
-    return spline(inside) + (points - inside) * np.where(points < inside, *slopes)
+    slope = np.where(points < inside, slopes[0], slopes[1])
+    return spline(inside) + np.where(slope > 0, points - inside, 0.0) * slope
 
 
 class _Atoms(Distribution):

@@ -45,9 +45,10 @@ def standardisation(law: Distribution) -> Standardisation:
 def _heavy_tailed(law: Distribution) -> bool:
     """Whether a tail is heavier than exponential, so that the law's polynomials are incomplete.
 
-    In an exponential tail, quantiles grow as the square of the normal score.
+    In an exponential tail, quantiles grow as the square of the normal score. A law with an atom
+    has no normal score to stand in for it.
     """
-    if law.discrete or np.isfinite(law.support).all():
+    if law.discrete or law.mixed or np.isfinite(law.support).all():
         return False
     if isinstance(law, Named) and law.family == "lognorm":
         return True
