@@ -75,12 +75,16 @@ class TimeScale:
             )
         if self.dates:
             times = times - pd.Timestamp("1970-01-01", tz=self.zone and "UTC").as_unit("s")
-        return np.asarray(times.to_numpy() / np.timedelta64(1, "s"), dtype=np.float64)
+        # Whole seconds are kept apart, here and on the way back, or a microsecond is lost.
+        spans, second = times.to_numpy(), np.timedelta64(1, "s")
+        whole = np.where(np.abs(spans) < second, 0 * second, spans.astype("timedelta64[s]"))
+        return np.asarray(whole / second + (spans - whole) / second, dtype=np.float64)
 
     def to_numpy(self, seconds: Floats) -> np.ndarray:
         """`datetime64` (in UTC, if there is a zone) or `timedelta64` values, in any shape."""
         if self.dates:
-            return np.round(seconds * 1e6).astype("datetime64[us]")
+            rest, whole = np.modf(seconds)
+            return whole.astype("datetime64[s]") + np.round(rest * 1e6).astype("timedelta64[us]")
         return np.round(seconds * 1e9).astype("timedelta64[ns]")
 
     def decode(self, seconds: Floats) -> pd.Index:

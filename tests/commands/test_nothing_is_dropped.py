@@ -242,6 +242,12 @@ def test_a_setting_without_effect_is_refused(tables, method):
         be.emulate(tables[0], "y", method=method)
 
 
+def test_times_take_no_scale(tables):
+    tables[0].assign(day=pd.date_range("2024-03-01", periods=len(tables[0]))).to_csv("days.csv")
+    with pytest.raises(be.DataError, match="'day' holds times"):
+        problem('runs = { file = "days.csv", scale = 2 }\noutputs = "y"').emulate()
+
+
 def test_other_python_arguments(emulator, tables):
     runs = tables[0]
     for call, message in (

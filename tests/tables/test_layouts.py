@@ -168,3 +168,23 @@ def test_a_merged_title_and_a_hidden_sheet_are_passed_over(book, tmp_path):
     hidden.title, hidden.sheet_state, hidden["A4"] = "Old", "hidden", 99
     assert read_book(book, tmp_path).to_dict("list") == CLEAN
     assert read_table(tmp_path / "book.xlsx:Old")["time"].iloc[0] == 99
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("y\n1.5\n\n3.5\n4.5\n\n", [1.5, np.nan, 3.5, 4.5]),
+        ("y\n\n2.5\n3.5\n", [np.nan, 2.5, 3.5]),
+        ('y\n1.5\n""\n3.5\n""\n', [1.5, np.nan, 3.5, np.nan]),
+        ('y\n""\n2.5\n3.5\n', [np.nan, 2.5, 3.5]),
+        ("Title\n\ny\n1.5\n# note\n2.5\n\n# end\n", [1.5, 2.5]),
+        ("y\r\r\n1.5\r\r\n2.5\r\r\n3.5\r\r\n", [1.5, 2.5, 3.5]),
+    ],
+)
+def test_an_empty_row_of_one_column_is_a_missing_value(tmp_path, text, values):
+    np.testing.assert_array_equal(read_bytes(tmp_path / "y.csv", text.encode())["y"], values)
+
+
+def test_so_is_an_empty_cell_of_a_workbook_of_one_column(tmp_path):
+    pd.DataFrame({"y": [1.5, np.nan, 3.5]}).to_excel(tmp_path / "y.xlsx", index=False)
+    assert read_table(tmp_path / "y.xlsx")["y"].isna().tolist() == [False, True, False]

@@ -5,7 +5,7 @@ import datetime
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import bayes_emul as be
@@ -142,6 +142,7 @@ def test_stated_levels_stay_levels():
 @given(
     st.lists(st.datetimes(datetime.datetime(1900, 1, 1), datetime.datetime(2100, 1, 1)), min_size=2)
 )
+@example([datetime.datetime(2000, 1, 1), datetime.datetime(2042, 1, 1, 0, 0, 0, 855767)])
 def test_dates_survive_their_coding(dates):
     frame = pd.DataFrame({"t": dates})
     space = InputSpace.from_laws({"t": ("1900-01-01", "2100-01-01")})

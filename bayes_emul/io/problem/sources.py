@@ -63,6 +63,11 @@ class Source:
             frame = table.select(list(held.values()), text)
             for own, name in held.items():
                 values = frame[name].to_numpy()
+                if own in factors and frame[name].dtype.kind in "Mm":
+                    raise DataError(
+                        f"{table.source}: column {own!r} holds times, which have their own unit "
+                        "and take no scale. Give scale by name, for the columns of numbers."
+                    )
                 if own in factors and values.dtype == float:
                     values = values * factors[own]
                 self._check_agreement(name, columns.setdefault(name, values), values, rows)

@@ -35,7 +35,7 @@ class Layout(NamedTuple):
 def find_layout(rows: list[Row], header: int | list[str] | None) -> Layout:
     """`header` is the number of the row of names, or the names of a table that has none."""
     if isinstance(header, list):
-        names, body = header, rows
+        names, body, top = header, rows, 0
     else:
         rows = _split_comments(rows)
         position = _find_header(rows) if header is None else _position_of(header, rows)
@@ -43,6 +43,9 @@ def find_layout(rows: list[Row], header: int | list[str] | None) -> Layout:
         while body and _decorates_names(body[0]):
             body = body[1:]
         _refuse_unreadable_names(rows[position])
+        top = rows[-len(body) - 1].number
+    if len(names) == 1:
+        body = _with_empty_cells(body, top)
     body = [row for row in body if not _is_comment(row)]
     if not body:
         raise DataError("there are no rows below the column names.")
@@ -68,6 +71,16 @@ def checked_layout(names: list[str], columns: list[Column], rows: list[int]) -> 
         )
     count = _count_data_rows(columns, rows)
     return Layout(_name_columns(names, [column[:count] for column in columns]), rows[:count])
+
+
+def _with_empty_cells(body: list[Row], top: int) -> list[Row]:
+    """In a table of one column below row `top`, an empty row is a missing value."""
+    last = max((row.number for row in body if not _is_comment(row)), default=top)
+    present = {row.number: row for row in body}
+    spaced_out = len(body) > 2 and all(number + 1 not in present for number in (top, *present))
+    if spaced_out or any(len(row.cells) > 1 for row in body if not _is_comment(row)):
+        return body
+    return [present.get(number, Row(number, [""])) for number in range(top + 1, last + 1)]
 
 
 def _count_data_rows(columns: list[Column], rows: list[int]) -> int:

@@ -64,12 +64,14 @@ def _text_rows(path: Path) -> list[Row]:
     if separator == " ":
         lines = [line.replace("\t", " ").strip() for line in lines]
     reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
-    rows, number = [], 1
+    rows: list[Row] = []
+    number = 1
     try:
         for fields in reader:
             cells: list[Cell] = list(map(str.strip, fields))
-            if _filled(cells):
-                line = lines[number - 1]
+            line = lines[number - 1]
+            # pandas writes a lone missing value as "".
+            if _filled(cells) or (line == '""' and separator == "\t" and len(rows) > 0):
                 labelled = line.startswith('"') and line.count('"') < 2 * len(cells)
                 rows.append(Row(number, cells, labelled))
             number = reader.line_num + 1
