@@ -26,7 +26,8 @@ class Local:
     With ``A`` the kernel matrix of ``points`` (n, d) plus the nugget, ``cholesky`` is its lower
     factor ``L``, ``weights`` (n,) is ``A^-1`` times the runs' residuals from the trend, and
     ``whitened_trend`` (n, K) is ``L^-1`` times the trend's columns. ``jitter``, relative to the
-    kernel's diagonal, is the rounding error below which no variance is claimed.
+    kernel's diagonal, is the rounding error below which no variance is claimed. ``diagonal``
+    (n,) is that of ``A``, from which a saved fit finds the factor again.
     """
 
     kernel: Kernel
@@ -35,6 +36,7 @@ class Local:
     cholesky: Floats
     whitened_trend: Floats
     jitter: float
+    diagonal: Floats
 
 
 @dataclass(frozen=True, eq=False)

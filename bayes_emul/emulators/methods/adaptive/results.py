@@ -18,6 +18,8 @@ from bayes_emul.mcmc.running.chain import Record
 _PROBE_POINTS = 40
 _PRIOR_DRAWS = (20, 200)
 _CALLED_FOR, _SPARE_DEGREES = 0.5, 3
+_HARMLESS_ROUNDING = 1e-4
+"""In sds of the nugget. Even with a million runs, a coefficient's own sd is ten times this."""
 
 
 def summarise(
@@ -47,7 +49,7 @@ def summarise(
     }
     points = probe_points(sampler, _PROBE_POINTS, rng)
     return Surrogate(
-        (ensemble,),
+        (_in_single_precision(ensemble),),
         np.ones(1),
         labels=("AdaptiveChaos",),
         draws=draws,
@@ -86,6 +88,14 @@ def _bound_rare_degrees(ensemble: Ensemble, inputs: InputSpace, z: Floats) -> En
     bounds = np.array([np.minimum(lows, z.min(axis=0)), np.maximum(highs, z.max(axis=0))])
     basis = replace(ensemble.basis, bounds=bounds, free_degrees=called_for + _SPARE_DEGREES)
     return replace(ensemble, basis=basis)
+
+
+def _in_single_precision(ensemble: Ensemble) -> Ensemble:
+    """Drop the digits of the draws that mean nothing, which are half of a saved file."""
+    rounded = ensemble.values.astype(np.float32).astype(np.float64)
+    error = np.abs(rounded - ensemble.values).max()
+    harmless = error <= _HARMLESS_ROUNDING * np.sqrt(ensemble.nuggets.min())
+    return replace(ensemble, values=rounded) if harmless else ensemble
 
 
 def probe_points(sampler: JumpSampler, count: int, rng: np.random.Generator) -> Floats:
