@@ -79,9 +79,9 @@ def _kernel_sums(
     z = _hybrid_points(base, other, varied)
     values += coefficients @ process.basis.columns(z, process.terms)
     for j in kernel._doubted:
-        beyond = kernel.doubt**2 * weights @ kernel.warp.doubt(j, centres[:, j])
+        beyond = kernel.doubt**2 * weights @ kernel.warp.beyond(j, centres[:, j])[0]
         if beyond.any():
-            values += np.outer(beyond, kernel.warp.doubt(j, z[:, j]))
+            values += np.outer(beyond, kernel.warp.beyond(j, z[:, j])[0])
     return values.reshape(-1, 1 + len(varied), len(base)).swapaxes(0, 1)
 
 

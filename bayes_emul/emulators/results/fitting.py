@@ -1,24 +1,17 @@
 """From checked runs to a fitted emulator."""
 
-import os
-from collections.abc import Mapping
-from concurrent.futures import Executor
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from bayes_emul._numerics.arrays import Floats, read_only
-from bayes_emul.data.columns import has_names, suggest
-from bayes_emul.emulators.results.fitted import FittedEmulator
+from bayes_emul._numerics.arrays import read_only
+from bayes_emul.data.errors import DataError
+from bayes_emul.data.run_table import RunTable
 from bayes_emul.emulators.methods.latents import fit_latents, nugget_correlation
 from bayes_emul.emulators.methods.protocol import Method
-from bayes_emul.data.run_table import RunTable, read_runs
 from bayes_emul.emulators.methods.stack.method import Stack
-from bayes_emul.data.errors import ConvergenceWarning, DataError, ModelWarning, warn
+from bayes_emul.emulators.results.fitted import FittedEmulator
 from bayes_emul.mcmc.running.execution import Execution
-from bayes_emul.data.roles import read_coordinate
 
 
 def fit_table(
@@ -58,5 +51,3 @@ def checked_method(method: Any) -> Method:
     if not isinstance(method, Method):
         raise DataError(f"method is {method!r}. Give settings, as in method=GaussianProcess().")
     return method
-
-

@@ -3,21 +3,20 @@
 import html
 from collections.abc import Sequence
 from dataclasses import MISSING, fields, is_dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayes_emul.mcmc.running import diagnostics
 from bayes_emul._numerics.arrays import Floats, Terms
 from bayes_emul.data.columns import shortened
-from bayes_emul.emulators.members.ensemble import Ensemble
-from bayes_emul.emulators.methods.latents import MOST_COMPONENTS
-from bayes_emul.emulators.members.surrogate import MOST_PROBE_RHAT, Surrogate
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.outputs import OutputSpace, divide
-
+from bayes_emul.emulators.members.ensemble import Ensemble
+from bayes_emul.emulators.members.surrogate import MOST_PROBE_RHAT, Surrogate
+from bayes_emul.emulators.methods.latents import MOST_COMPONENTS
 from bayes_emul.emulators.results.fitted import FittedEmulator
+from bayes_emul.mcmc.running import diagnostics
 
 _FEWEST_EFFECTIVE = 30
 _REMEDY = (

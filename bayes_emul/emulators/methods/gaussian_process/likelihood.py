@@ -146,7 +146,7 @@ class Fit:
         factor, trend = np.linalg.inv(self.triangle).astype(float), self.directions @ self.triangle
         # The allowance for extrapolation is in the output's sds, whatever the kernel's variance.
         kernel = replace(self.kernel, doubt=float((variance * widening) ** -0.5))
-        data, diagonal = self.data, self.matrix.diagonal() + self.ratio
+        data, diagonal = self.data, self.matrix.diagonal() + self.ratio * self.data.relative_noise
         local = Local(kernel, data.z, self.weights, self.upper.T, trend, data.jitter, diagonal)
         coefficients = factor @ self.projection
         return Process(basis, terms, coefficients, factor, variance * widening, nugget, dof, local)
