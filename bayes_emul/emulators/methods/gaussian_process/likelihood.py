@@ -143,7 +143,8 @@ class Fit:
         nugget = self.data.nugget
         if nugget is None:
             nugget = max(variance * self.ratio * np.sqrt(widening), LEAST_NUGGET)
-        factor, trend = np.linalg.inv(self.triangle).astype(float), self.directions @ self.triangle
+        factor = np.linalg.inv(self.triangle).astype(float)
+        trend = whiten_rows(self.upper.T, self.data.trend.T.copy()).T
         # The allowance for extrapolation is in the output's sds, whatever the kernel's variance.
         kernel = replace(self.kernel, doubt=float((variance * widening) ** -0.5))
         data, diagonal = self.data, self.matrix.diagonal() + self.ratio * self.data.relative_noise
