@@ -9,7 +9,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand
 
-from bayes_emul.cli import calibration, emulation
+from bayes_emul.cli import calibration, campaigns, emulation
 from bayes_emul.cli.messages import describe_failure, say, speaking
 
 _INTERRUPTED = 130
@@ -36,6 +36,7 @@ app = typer.Typer(
 for _command in (
     calibration.demo,
     emulation.design,
+    campaigns.run,
     emulation.emulate,
     emulation.predict,
     emulation.validate,

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import tomli_w
 
 from bayes_emul.api.emulator import Emulator
+from bayes_emul.api.problem.command import command_files
 from bayes_emul.api.problem.simulators import RUN_KEYS, load_emulator, read_runs
 from bayes_emul.data.columns import suggest
 from bayes_emul.data.errors import DataError
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 EXPERIMENT_KEYS = (
     *RUN_KEYS,
-    *("emulator", "simulator", "field", "observations", "discrepancy", "fixed"),
+    *("emulator", "simulator", "command", "field", "observations", "discrepancy", "fixed"),
 )
 _SHARED_KEYS = ("parameters", "constraints", "coupling", "experiments", "seed", "chains", "draws")
 _MERGED_KEYS = ("inputs", "units", "observations", "fixed")
@@ -87,6 +88,7 @@ class Problem:
                 files.append(section.path("emulator"))
             if "simulator" in section:
                 files.append(function_file(section.get("simulator", str), section.folder))
+            files += command_files(section)
         return files
 
     def column_names(self) -> list[str]:
@@ -105,9 +107,14 @@ class Problem:
         """The law of each input under `[inputs]`."""
         return read_laws(self.section.section("inputs"))
 
+    def experiment(self, name: str | None = None) -> Section:
+        """The keys of the named experiment, or of the only one."""
+        section: Section = pick_experiment(self._experiments(), name)
+        return section
+
     def emulate(self, experiment: str | None = None, **execution: Any) -> Emulator:
         """Fit the emulator of the runs, or of one experiment's."""
-        section = pick_experiment(self._experiments(), experiment)
+        section = self.experiment(experiment)
         inputs = [*self._parameter_names(), *section.section("fixed")]
         with stage("Reading the runs"):
             runs = read_runs(section, dict.fromkeys(inputs))
