@@ -12,9 +12,7 @@ import pandas as pd
 import scipy.stats
 
 import bayes_emul as be
-from bayes_emul.io.storage.classes import ADDRESSES, class_of
-from bayes_emul.io.storage.codec import encode, field_names
-from bayes_emul.io.storage.netcdf import write_netcdf
+from bayes_emul.io.storage import save
 from bayes_emul.io.storage.versions import FORMAT_VERSION
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -61,10 +59,6 @@ def answers(fit):
     return [*prediction.mean, *prediction.sd, fit.summary().loc["slope", "mean"]]
 
 
-def stored_fields():
-    return {tag: field_names(class_of(tag)) for tag in sorted(ADDRESSES)}
-
-
 def main():
     folder = SAMPLES / f"version{FORMAT_VERSION}"
     folder.mkdir(parents=True, exist_ok=True)
@@ -73,10 +67,9 @@ def main():
     for name, fit in fits.items():
         # As `save` does, but without ArviZ's large groups, which `load` never reads.
         groups = {"posterior": fit.idata_groups["posterior"]}
-        write_netcdf(folder / f"{name}.nc", *encode(fit), groups)
+        save(fit, folder / f"{name}.nc", groups)
     expected = {name: answers(fit) for name, fit in fits.items()}
-    for name, content in (("answers", expected), ("fields", stored_fields())):
-        (folder / f"{name}.json").write_text(json.dumps(content, indent=1) + "\n")
+    (folder / "answers.json").write_text(json.dumps(expected, indent=1) + "\n")
 
 
 if __name__ == "__main__":

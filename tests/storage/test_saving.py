@@ -7,19 +7,18 @@ import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import h5py
 import numpy as np
 import pytest
 import xarray as xr
-from hypothesis import given
-from hypothesis import strategies as st
-from hypothesis.extra import numpy as arrays
-from make_samples import METHODS, NEW, answers, line, make_emulator, make_posterior
+from make_samples import METHODS, NEW, SAMPLES, answers, line, make_emulator, make_posterior
 
 import bayes_emul as be
-from bayes_emul.io.storage.codec import Decoder, encode
-from bayes_emul.io.storage.netcdf import write_netcdf
+from bayes_emul.io.storage import fits as saving
+from bayes_emul.io.storage.netcdf import read_netcdf, write_netcdf
+from bayes_emul.io.storage.schema import Record
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_emul.BayesEmulWarning")
 posix_only = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and limits")
@@ -106,36 +105,6 @@ def test_odd_names_survive(tmp_path):
         assert (loaded.inputs.names, loaded.outputs.names) == (tuple(x), tuple(outputs))
 
 
-VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(),
-    lambda inner: st.tuples(inner, inner) | st.dictionaries(st.text(), inner, max_size=3),
-)
-
-
-def through_json(value):
-    nodes, block = encode(value)
-    return Decoder(json.loads(json.dumps(nodes)), block, None).root()
-
-
-@given(VALUES)
-def test_plain_values_come_back(value):
-    assert repr(through_json((value,))) == repr((value,))
-
-
-@given(
-    arrays.arrays(
-        st.sampled_from(["f8", "i4", "u1", "?", "U3"]), arrays.array_shapes(min_dims=0, min_side=0)
-    ),
-    st.booleans(),
-)
-def test_arrays_come_back_with_their_layout(array, transposed):
-    array = array.T if transposed else array
-    first, second = through_json((array, array))
-    assert first is second
-    np.testing.assert_array_equal(first, array, strict=True)
-    assert first.flags.f_contiguous == array.flags.f_contiguous
-
-
 @pytest.mark.parametrize("kept", [0.0, 0.001, 0.5, 0.999])
 def test_a_truncated_file(saved, kept):
     saved.write_bytes(saved.read_bytes()[: int(kept * saved.stat().st_size)])
@@ -143,11 +112,32 @@ def test_a_truncated_file(saved, kept):
         be.load(saved)
 
 
-def test_a_changed_byte(saved):
+def change_a_number(file):
+    file["fit/latents_0/members_0/coefficients"][1] += 1e-9
+
+
+def change_a_field(file):
+    file["fit"].attrs["fields"] = file["fit"].attrs["fields"].replace('"seed": 1', '"seed": 2')
+
+
+def remove_a_group(file):
+    del file["fit/latents_0/members_0/basis"]
+
+
+@pytest.mark.parametrize("change", [change_a_number, change_a_field, remove_a_group])
+def test_a_changed_file(saved, change):
     with h5py.File(saved, "r+") as file:
-        file["arrays"][40] ^= 1
+        change(file)
     with pytest.raises(be.DataError, match="damaged"):
         be.load(saved)
+
+
+def test_a_changed_file_of_version_1(tmp_path):
+    path = shutil.copyfile(SAMPLES / "version1" / "stack.nc", tmp_path / "fit.nc")
+    with h5py.File(path, "r+") as file:
+        file["arrays"][40] ^= 1
+    with pytest.raises(be.DataError, match="damaged"):
+        be.load(path)
 
 
 def test_foreign_files(tmp_path):
@@ -165,13 +155,68 @@ def test_a_newer_file(saved):
         be.load(saved)
 
 
-def test_only_listed_classes_are_saved_or_loaded(saved):
-    with pytest.raises(TypeError, match="cannot be saved"):
-        encode((object(),))
-    unlisted = [{"kind": "object", "class": "fractions:Fraction", "fields": {}}]
-    write_netcdf(saved, unlisted, np.zeros(1, np.uint8), {})
-    with pytest.raises(be.DataError, match="unknown here"):
+def test_only_declared_classes_are_saved(fits, saved):
+    class Mine(be.PolynomialChaos):
+        pass
+
+    with pytest.raises(TypeError, match="Mine cannot be saved"):
+        replace(fits["polynomial_chaos"], method=Mine()).save(saved)
+
+
+@pytest.mark.parametrize("more", [{"method": Record("fractions:Fraction", {})}, {"gravity": 9.8}])
+def test_what_a_later_release_added_is_not_passed_over(saved, more):
+    record = read_netcdf(saved)
+    record.fields |= more
+    write_netcdf(saved, record, {})
+    with pytest.raises(be.DataError, match=r"unknown here\. Upgrade"):
         be.load(saved)
+
+
+def test_a_missing_field_is_not_filled_with_a_default(saved):
+    record = read_netcdf(saved)
+    del record.fields["latents"][0].fields["spread"]
+    write_netcdf(saved, record, {})
+    with pytest.raises(be.DataError, match="damaged"):
+        be.load(saved)
+
+
+@pytest.mark.parametrize(("limit", "draws"), [(20_000, 250), (5_000, 63), (1_000, None)])
+def test_draws_by_runs_are_bounded(fits, saved, monkeypatch, limit, draws):
+    monkeypatch.setattr(saving, "MOST_POINTWISE_VALUES", limit)
+    fit = fits["polynomial_chaos"]
+    fit.save(saved)
+    with xr.open_datatree(saved, engine="h5netcdf") as tree:
+        assert tree["posterior"].sizes["draw"] == 250
+        for name in ("log_likelihood", "posterior_predictive"):
+            assert (tree[name].sizes["draw"] if name in tree else None) == draws
+    assert be.load(saved).idata_groups["log_likelihood"].equals(fit.idata_groups["log_likelihood"])
+
+
+@pytest.fixture(scope="module")
+def nearly_singular():
+    x = np.random.default_rng(1).random((300, 2))
+    method = be.GaussianProcess(kernel="squared_exponential", nugget=0.0)
+    return be.emulate(x, np.exp(x[:, 0] * x[:, 1]), method=method, seed=1, workers=1)
+
+
+def test_a_process_is_saved_without_its_factor(nearly_singular, saved):
+    saving.save(nearly_singular, saved, {})
+    assert saved.stat().st_size < 0.2 * 8 * 300**2
+    x = np.random.default_rng(2).random((50, 2))
+    np.testing.assert_array_equal(be.load(saved).predict(x).sd, nearly_singular.predict(x).sd)
+
+
+@pytest.mark.parametrize("rounding", [2e-16, 1e-14])
+def test_a_factor_is_found_again_under_other_rounding(nearly_singular, saved, rounding):
+    saving.save(nearly_singular, saved, {})
+    record = read_netcdf(saved)
+    for member in record.fields["latents"][0].fields["members"]:
+        member.fields["kernel_part"].fields["diagonal"] *= 1 - rounding
+    write_netcdf(saved, record, {})
+    x = np.random.default_rng(2).random((50, 2))
+    found, expected = be.load(saved).predict(x), nearly_singular.predict(x)
+    np.testing.assert_array_equal(found.mean, expected.mean)
+    np.testing.assert_allclose(found.sd, expected.sd, rtol=0.2)
 
 
 def test_a_full_disk_leaves_the_earlier_file(fits, saved, monkeypatch):

@@ -1,12 +1,13 @@
 """Users' functions, which a file names but does not hold."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from bayes_emul.data.errors import DataError
+from bayes_emul.io.storage.schema import Record
 
 _Function = Callable[..., Any]
+Simulators = _Function | Mapping[str, _Function] | None
 
 
 class AbsentFunction:
@@ -22,41 +23,32 @@ class AbsentFunction:
         )
 
 
-@dataclass
-class FunctionSupply:
-    """Hands the functions given to `load` to the places that held them."""
+def supply_functions(fit: Record, simulator: Simulators, constraints: Sequence[_Function]) -> None:
+    """Put the functions given to `load` where the record has their names."""
+    statement = fit.fields["calibration"].fields if fit.kind == "posterior" else {}
+    simulators = {
+        name: each.fields["simulator"] for name, each in statement.get("experiments", {}).items()
+    }
+    _supply_simulators(
+        {k: v.fields for k, v in simulators.items() if v.kind == "function"}, simulator
+    )
+    places = [each.fields for each in statement.get("constraints", ()) if each.fields["function"]]
+    given = iter(constraints)
+    for place in places:
+        place["function"] = next(given, AbsentFunction(place["function"], "constraints=[...]"))
+    if next(given, None) is not None:
+        raise DataError("constraints= has more functions than this fit had. Give only those.")
 
-    simulator: _Function | Mapping[str, _Function] | None
-    constraints: Sequence[_Function]
 
-    def __post_init__(self) -> None:
-        self._constraints = iter(self.constraints)
-        self._saved: dict[str, str] = {}
-
-    def supply(self, name: str, owner: str, experiment: str) -> _Function:
-        """The function that was called `name` in an object tagged `owner`."""
-        if owner == "Constraint":
-            return next(self._constraints, AbsentFunction(name, "constraints=[...]"))
-        self._saved[experiment] = name
-        if isinstance(self.simulator, Mapping):
-            given = self.simulator.get(experiment)
-        else:
-            given = self.simulator
+def _supply_simulators(places: dict[str, dict[str, Any]], given: Simulators) -> None:
+    if given is not None and not places:
+        raise DataError("This fit has no function as its simulator. Leave out simulator=.")
+    functions = given if isinstance(given, Mapping) else dict.fromkeys(list(places)[:1], given)
+    ambiguous = len(places) > 1 and not isinstance(given, Mapping | None)
+    if ambiguous or not set(functions) <= set(places):
+        names = ", ".join(f"{key!r}: {place['function']}" for key, place in places.items())
+        raise DataError(f"Give a function for each experiment: simulator={{{names}}}.")
+    for experiment, place in places.items():
         argument = f"{{{experiment!r}: function}}" if experiment else "function"
-        return given or AbsentFunction(name, f"simulator={argument}")
-
-    def check_all_used(self) -> None:
-        """Refuse a function that has no place, or that would fill the places of several."""
-        if next(self._constraints, None) is not None:
-            raise DataError("constraints= has more functions than this fit had. Give only those.")
-        if self.simulator is None:
-            return
-        if not self._saved:
-            raise DataError("This fit has no function as its simulator. Leave out simulator=.")
-        if isinstance(self.simulator, Mapping):
-            fits = set(self.simulator) <= set(self._saved)
-        else:
-            fits = len(self._saved) == 1
-        if not fits:
-            names = ", ".join(f"{key!r}: {name}" for key, name in self._saved.items())
-            raise DataError(f"Give a function for each experiment: simulator={{{names}}}.")
+        absent = AbsentFunction(place["function"], f"simulator={argument}")
+        place["function"] = functions.get(experiment) or absent

@@ -1,23 +1,11 @@
-"""The file format's version, and how older files are brought up to it."""
+"""The versions that a file records."""
 
 import platform
-from collections.abc import Callable
 from importlib import metadata
 
 from bayes_emul import __version__
-from bayes_emul.io.storage.codec import Node
 
-FORMAT_VERSION = 1
-
-MIGRATIONS: dict[int, Callable[[list[Node]], list[Node]]] = {}
-"""For each earlier version, what turns its manifest into the next version's."""
-
-
-def upgrade(manifest: list[Node], version: int) -> list[Node]:
-    """The manifest as the current version would have written it."""
-    for step in range(version, FORMAT_VERSION):
-        manifest = MIGRATIONS[step](manifest)
-    return manifest
+FORMAT_VERSION = 2
 
 
 def software() -> str:
