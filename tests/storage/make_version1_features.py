@@ -54,6 +54,8 @@ def emulators():
     y = decay(**runs).rename("y")
     yield "plain", fit(runs, y), None
     yield "chaos", fit(runs, y, method=CHAOS), None
+    renamed = runs.set_axis(["x", "a [m/s]", "draw_"], axis="columns")
+    yield "odd_names", fit(renamed, y, None), None
     yield "log", fit(runs, y * (1 + runs["x"] ** 2 / 9), transform="log", units={"y": "K"}), asked
     twice = pd.concat([runs, runs], ignore_index=True)
     noisy = (decay(**twice) + np.random.default_rng(1).normal(0, 0.05, 36)).rename("y")
@@ -129,6 +131,11 @@ def calibrations(fitted):
     yield "student_discrepancy", problem(plain, field(sd=0.05, dof=4), discrepancy=process), {}
     cov = 0.05**2 * 0.5 ** np.abs(np.subtract.outer(np.arange(6), np.arange(6)))
     yield "cov", problem(plain, field(cov=cov)), {"sd": 0.05}
+    yield "log_cov", problem(fitted["log"], field(cov=cov)), {"sd": 0.05}
+    yield "log_student", problem(fitted["log"], field(sd=0.05, dof=4)), {"sd": 0.05}
+    odd = {"a [m/s]": (1, 3), "draw_": (0.5, 2)}
+    fixed = be.GPDiscrepancy(variance=0.01)
+    yield "odd_names", problem(fitted["odd_names"], field(noise_sd=(0.01, 0.2)), odd, fixed), {}
     sines = be.Observations({"x": X}, np.sin(2 * X) + 0.5 + ERRORS, sd=0.1)
     yield "categorical", problem(fitted["laws"], sines, ["metal", "cracks"]), {}
 
@@ -181,10 +188,12 @@ def write(name, fit, question):
     if name == "posterior_function":
         fit.save(path)
     else:
-        # As `save` does, less what only takes room: ArviZ's groups and most draws of the prior.
+        # As `save` does, less what only takes room: most of ArviZ's groups and of the prior.
+        groups = {}
         if isinstance(fit, be.Posterior):
+            groups["posterior"] = fit.idata_groups["posterior"]
             fit = replace(fit, prior={key: draws[:100] for key, draws in fit.prior.items()})
-        write_netcdf(path, *encode(fit), {})
+        write_netcdf(path, *encode(fit), groups)
     loaded = load_sample(path, question)
     record = {"question": question, "answers": answer(loaded, question)}
     if isinstance(loaded, be.Posterior):
