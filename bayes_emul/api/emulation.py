@@ -15,9 +15,13 @@ from bayes_emul.api.method_settings import refuse_idle_settings
 from bayes_emul.data.checks import check_whole
 from bayes_emul.data.columns import has_names, suggest
 from bayes_emul.data.errors import ConvergenceWarning, DataError, ModelWarning, warn
+from bayes_emul.data.options import FitOptions, read_bounds
 from bayes_emul.data.roles import read_coordinate
 from bayes_emul.data.run_table import read_runs
+from bayes_emul.emulators.methods.adaptive import AdaptiveChaos
+from bayes_emul.emulators.methods.gaussian_process import GaussianProcess
 from bayes_emul.emulators.methods.protocol import Method
+from bayes_emul.emulators.methods.stack import Stack
 from bayes_emul.emulators.results.fitting import checked_method, fit_table
 from bayes_emul.mcmc.running.execution import Execution
 
@@ -32,6 +36,10 @@ def emulate(
     stochastic: bool | None = None,
     groups: Any = None,
     transform: str | None = None,
+    bounds: Any = None,
+    failed: Any = None,
+    robust: bool | None = None,
+    varying_noise: bool | None = None,
     units: Mapping[str, str] | None = None,
     drop_failed: bool = False,
     coordinate: Any = None,
@@ -52,7 +60,14 @@ def emulate(
         stochastic: Whether the simulator is noisy. Repeats with differing outputs imply it.
         groups: Labels, or the name of a column of `x`, shared by the rows that come from one run.
             Without it, rows that differ only in an input such as time are grouped.
-        transform: "log" for outputs that must stay positive.
+        transform: "auto" takes a logarithm or the like where that predicts better, and keeps to a
+            floor or ceiling at which the runs pile up. "log" always takes the logarithm, and None
+            does neither.
+        bounds: `(low, high)`, which no prediction leaves; either may be None. Or a dict of those.
+        failed: The value that marks a failed run, or a list of them. Without it, codes such as -999
+            and 1e20 are recognised where they stand apart; `[]` says that there are none.
+        robust: Whether to look for wild runs, and leave them out with a warning.
+        varying_noise: Whether the noise varies with the inputs. Without it, the runs decide.
         units: A unit for any input or output, by name, for summaries, plots and `idata`.
         drop_failed: Leave out runs with a missing or infinite output, rather than refuse them.
         coordinate: Where each output lies on a curve or in a field, as in `{"time": times}`.
@@ -80,12 +95,18 @@ def emulate(
         stochastic=stochastic,
         transform=transform,
         drop_failed=drop_failed,
+        failed=failed,
+        is_curve=coordinate is not None,
     )
+    limits = read_bounds(bounds, table.y, table.names, table.labels)
+    if limits is not None:
+        table = replace(table, y=np.clip(table.y, *limits))
+    options = _read_options(method, transform, limits, robust, varying_noise, stochastic)
     if components is not None:
         check_whole("components", components, 1, min(table.y.shape))
     positions, axes = _read_coordinate(coordinate, len(table.names))
     known_units = _read_units(units, [*table.inputs.names, *table.names, *axes])
-    fitted = fit_table(table, method, execution, transform, components, positions is not None)
+    fitted = fit_table(table, method, execution, options, components, positions is not None)
     outputs = replace(fitted.outputs, coordinate=positions, coordinate_names=axes)
     emulator = Emulator.of(replace(fitted, outputs=outputs, units=known_units))
     for note in emulator.model_notes:
@@ -93,6 +114,35 @@ def emulate(
     for note in emulator.convergence_notes:
         warn(note, ConvergenceWarning)
     return emulator
+
+
+def _read_options(
+    method: Method,
+    transform: str | None,
+    bounds: Floats | None,
+    robust: bool | None,
+    varying_noise: bool | None,
+    stochastic: bool | None,
+) -> FitOptions:
+    for name, value in {"robust": robust, "varying_noise": varying_noise}.items():
+        if not (value is None or isinstance(value, bool | np.bool_)):
+            raise DataError(f"{name} is {value!r}. Give True or False, or leave it out.")
+    if varying_noise and stochastic is not None and not stochastic:
+        raise DataError("varying_noise=True needs a noisy simulator. Leave out stochastic=False.")
+    chooses = transform == "auto" and chooses_its_model(method)
+    if varying_noise is None and not (chooses and (stochastic is None or stochastic)):
+        varying_noise = False
+    robust = chooses if robust is None else bool(robust)
+    return FitOptions(
+        transform, bounds, robust, None if varying_noise is None else bool(varying_noise)
+    )
+
+
+def chooses_its_model(method: Method) -> bool:
+    """Whether a method leaves its form to the runs. One with settings states the model to fit."""
+    if isinstance(method, Stack):
+        return not any(getattr(member, "nugget", None) for member in method.members)
+    return method in (GaussianProcess(), AdaptiveChaos())
 
 
 def _read_coordinate(coordinate: Any, outputs: int) -> tuple[Floats | None, tuple[str, ...]]:

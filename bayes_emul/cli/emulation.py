@@ -1,5 +1,6 @@
 """The commands that design runs, and fit and use emulators."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -54,6 +55,10 @@ def emulate(
     inputs: o.Inputs = None,
     method: o.Method = None,
     transform: o.Transform = None,
+    bounds: o.Bounds = None,
+    failed: o.Failed = None,
+    robust: o.Robust = None,
+    varying_noise: o.VaryingNoise = None,
     stochastic: o.Stochastic = False,
     drop_failed: o.DropFailed = False,
     experiment: o.Experiment = None,
@@ -83,6 +88,7 @@ def emulate(
             transform=transform,
             stochastic=stochastic,
             drop_failed=drop_failed,
+            **flags.treatments(bounds, failed, robust, varying_noise, known),
             seed=seed,
         )
         flags.mention_unused(problem, "emulate", (*RUN_KEYS, "seed", "experiments"))
@@ -137,6 +143,11 @@ def predict(
         x = fits.new_inputs(table, loaded, experiment)
         with stage("Predicting"):
             predicted = loaded.predict(x, **settings).to_frame(probability)
+        if isinstance(loaded, be.Emulator) and len(loaded.failed):
+            with warnings.catch_warnings(action="ignore"):  # `predict` has given them
+                predicted["failure_probability"] = loaded.failure_probability(x).repeat(
+                    loaded.outputs.size
+                )
         emit(fits.beside_inputs(x, predicted), out)
 
 

@@ -1,7 +1,9 @@
 """Flags as the keys of a problem file, so that both take one path."""
 
+import math
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +19,13 @@ _PATH_KEYS = ("runs", "field", "emulator", "simulator")
 
 KnownNames = Callable[[], Sequence[str]]
 """Gives the names of the columns. It is called only where a flag could be read in two ways."""
+
+
+@dataclass(frozen=True)
+class _Meant:
+    """A flag's value that counts as given, even if it is false or empty."""
+
+    value: Any
 
 
 def is_problem_file(path: Path) -> bool:
@@ -40,7 +49,11 @@ def make_problem(file: Path | None, experiment: str | None = None, **flags: Any)
 
 def with_flags(problem: "Problem", experiment: str | None = None, **flags: Any) -> "Problem":
     """Lay the flags that were given over the top-level keys. Some experiment must use each."""
-    given = {key: value for key, value in flags.items() if _is_given(value)}
+    given = {
+        key: value.value if isinstance(value, _Meant) else value
+        for key, value in flags.items()
+        if _is_given(value)
+    }
     experiments = problem.section.section("experiments")
     running = [name for name in experiments if experiment in (None, name)]
     for key, own in problem.stated_by_experiments(given).items():
@@ -126,6 +139,49 @@ def ranges(
         else:
             raise DataError(f"{flag} has {item!r}. Write a range as name=low:high.")
     return _each_once(laws, flag)
+
+
+def treatments(
+    bounds: list[str] | None,
+    failed: list[str] | None,
+    robust: bool | None,
+    varying_noise: bool | None,
+    known: KnownNames = tuple,
+) -> dict[str, Any]:
+    """The keys for the flags that say how to treat the outputs."""
+    values = {
+        "bounds": _bounds(names(bounds, known)) if bounds else None,
+        "failed": _placeholders(names(failed)) if failed else None,
+        "robust": robust,
+        "varying_noise": varying_noise,
+    }
+    return {key: _Meant(value) for key, value in values.items() if value is not None}
+
+
+def _bounds(items: list[str]) -> list[float] | dict[str, list[float]]:
+    """From `low:high` for all the outputs, or `name=low:high` for some."""
+    pairs = []
+    for item in items:
+        name, _, span = item.rpartition("=")
+        low, colon, high = (part.strip() for part in span.partition(":"))
+        ends = [
+            number_or_text(low) if low else -math.inf,
+            number_or_text(high) if high else math.inf,
+        ]
+        if not (
+            colon and all(isinstance(end, float) for end in ends) and (name or len(items) == 1)
+        ):
+            raise DataError(f"--bounds has {item!r}. Write low:high once, or name=low:high.")
+        pairs.append((name.strip(), ends))
+    found = _each_once(pairs, "--bounds")
+    return found.get("", found)
+
+
+def _placeholders(items: list[str]) -> list[float | str]:
+    values = [] if items == ["none"] else list(map(number_or_text, items))
+    for value in (value for value in values if isinstance(value, str)):
+        raise DataError(f"--failed has {value!r}. Give numbers, or none.")
+    return values
 
 
 def fixed_values(flags: list[str] | None, known: KnownNames = tuple) -> dict[str, float | str]:

@@ -1,6 +1,7 @@
 """Progress, warnings and errors, each one line on stderr."""
 
 import logging
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -14,11 +15,19 @@ from bayes_emul.data.stages import LOGGER
 _FLAGS = {
     "drop_failed=True": "--drop-failed",
     "transform='log'": "--transform log",
+    "transform=None": "--transform none",
+    "failed=[]": "--failed none",
+    "failed=": "--failed=",
+    "bounds=": "--bounds",
+    "robust=False": "--no-robust",
+    "varying_noise=False": "--constant-noise",
+    "varying_noise=True": "--varying-noise",
     "stochastic=True": "--stochastic",
     "groups=": "--group",
     "posterior.extend(draws)": "bayes-emul extend",
     "Load the file with be.load(path, simulator=function)": "Give --simulator model.py:function",
 }
+_ARGUMENTS = re.compile("|".join(rf"(?<![\w-]){re.escape(argument)}" for argument in _FLAGS))
 
 
 def say(message: str) -> None:
@@ -58,7 +67,8 @@ def speaking() -> Iterator[None]:
 def print_summary(fit: Any) -> None:
     """Print a fit. On a terminal its warnings are already on the screen, so they are left out."""
     on_screen = sys.stdout.isatty() and sys.stderr.isatty()
-    print(repr(fit).partition("\nWarning: ")[0] if on_screen else repr(fit), flush=True)
+    text = _with_flags(repr(fit))
+    print(text.partition("\nWarning: ")[0] if on_screen else text, flush=True)
 
 
 def describe_failure(error: Exception) -> str:
@@ -78,6 +88,8 @@ def describe_failure(error: Exception) -> str:
 
 
 def _one_line(message: str) -> str:
-    for argument, flag in _FLAGS.items():
-        message = message.replace(argument, flag)
-    return " ".join(message.split())
+    return " ".join(_with_flags(message).split())
+
+
+def _with_flags(message: str) -> str:
+    return _ARGUMENTS.sub(lambda found: _FLAGS[found.group()], message)

@@ -39,7 +39,20 @@ Method = Annotated[
         "probabilistic_chaos.",
     ),
 ]
-Transform = Annotated[str | None, option(metavar="log", help="Model the outputs' logarithm.")]
+Transform = Annotated[
+    str | None, option(metavar="NAME", help="The outputs' scale: auto (the default), log or none.")
+]
+Bounds = Annotated[
+    Names, option(metavar="[NAME=]LOW:HIGH", help="Limits of the outputs; either may be empty.")
+]
+Failed = Annotated[Names, option(metavar="VALUES", help="Outputs that mark a failed run, or none.")]
+Robust = Annotated[
+    bool | None, option("--robust/--no-robust", help="Leave out wild runs (the default).")
+]
+VaryingNoise = Annotated[
+    bool | None,
+    option("--varying-noise/--constant-noise", help="By default the runs decide which."),
+]
 Stochastic = Annotated[bool, option("--stochastic", help="The simulator itself is noisy.")]
 DropFailed = Annotated[bool, option("--drop-failed", help="Leave out runs that have no output.")]
 Experiment = Annotated[str | None, option(metavar="NAME", help="One of several experiments.")]

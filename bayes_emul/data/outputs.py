@@ -1,7 +1,6 @@
 """A simulator's outputs, and how they are made from a few standardised latent outputs."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from bayes_emul.data.transforms import Transform
 
 @dataclass(frozen=True, eq=False)
 class OutputSpace:
-    """`y` (or `log y`) `= centre + latent @ loadings + truncation error`.
+    """`y = mapping.backward(centre + latent @ loadings + truncation error)`.
 
     Attributes:
         names: One for each of the p outputs.
@@ -22,7 +21,7 @@ class OutputSpace:
         loadings: (q, p), for q latent outputs. A constant output has a column of zeros, so q is 0
             when every output is constant.
         truncation: (r, p); the truncation error's covariance is `truncation.T @ truncation`.
-        transform: "log", or None.
+        mapping: The transform from the modelled scale to the user's, with any floor or ceiling.
         reduced: Whether the latent outputs are principal components. If not, each is one output.
         coordinate: (p,) position of each output along a curve, or (p, axes) in a field.
         coordinate_names: The name of each axis of `coordinate`.
@@ -33,7 +32,7 @@ class OutputSpace:
     scales: Floats
     loadings: Floats
     truncation: Floats
-    transform: str | None = None
+    mapping: Transform
     reduced: bool = False
     coordinate: Floats | None = None
     coordinate_names: tuple[str, ...] = ()
@@ -46,12 +45,7 @@ class OutputSpace:
     @property
     def log(self) -> bool:
         """Whether the model is for the logarithm of the outputs."""
-        return self.transform == "log"
-
-    @cached_property
-    def mapping(self) -> Transform:
-        """The map from the modelled values to the user's units."""
-        return Transform.named(self.transform, self.size)
+        return set(self.mapping.kinds) == {"log"} and not self.mapping.origins.any()
 
     @property
     def is_linear(self) -> bool:
@@ -60,7 +54,7 @@ class OutputSpace:
 
     @property
     def truncation_variance(self) -> Floats:
-        """(p,)"""
+        """The variance of each output's truncation error, (p,)."""
         return np.einsum("rp,rp->p", self.truncation, self.truncation)
 
     @property
@@ -82,11 +76,11 @@ class OutputSpace:
 
     def forward(self, y: Floats) -> Floats:
         """The inverse of `backward`; at a floor, the greatest value that gives it."""
-        return np.log(y) if self.log else y
+        return self.mapping.forward(y)
 
     def backward(self, values: Floats) -> Floats:
         """From modelled values (..., p) to the user's units, within any floor or ceiling."""
-        return np.exp(values) if self.log else values
+        return self.mapping.backward(values)
 
     def latent(self, y: Floats) -> Floats:
         """(n, q) latent outputs that come closest to (n, p) runs in the user's units."""
@@ -107,7 +101,7 @@ class OutputSpace:
         own = slice(column, column + 1)
         loadings = self.loadings[self.loadings[:, column] != 0, own]
         parts = self.centre[own], self.scales[own], loadings, self.truncation[:, own]
-        return OutputSpace(self.names[own], *parts, self.transform, self.reduced)
+        return OutputSpace(self.names[own], *parts, self.mapping.select([column]), self.reduced)
 
     def index(self, output: str | int) -> int:
         """The position of an output that is given by name or by position."""

@@ -10,6 +10,9 @@ from bayes_emul.data.outputs import column_centres, divide, varying_columns
 MOST_BASIS_RUNS = 1_500
 """The components are found from this many runs at most, which bounds the cost."""
 
+MOST_SEPARATE_OUTPUTS = 12
+"""More outputs than this are emulated through their principal components."""
+
 _NEGLIGIBLE = 1e-13  # share of the total variance
 
 
@@ -91,16 +94,25 @@ def output_scales(values: Floats, is_curve: bool) -> Floats:
     return scales
 
 
+def looks_like_curves(values: Floats) -> bool:
+    """Whether neighbouring columns of (n, p) values rise and fall together. NaN is a gap."""
+    if values.shape[1] < 4:
+        return False
+    centred = values - np.nanmean(values, axis=0)
+    products = centred[:, 1:] * centred[:, :-1]
+    left, right = (
+        np.nansum(side**2 + 0 * products, axis=0) for side in (centred[:, 1:], centred[:, :-1])
+    )
+    sizes = np.sqrt(left * right)
+    likeness = np.abs(np.nansum(products, axis=0))[sizes > 0] / sizes[sizes > 0]
+    return len(likeness) > 0 and bool(np.median(likeness) >= 0.9)
+
+
 def _stretches(values: Floats, sd: Floats) -> Ints:
     """(p,) labels shared by neighbouring columns that behave as points of one curve."""
-    if len(sd) < 4:
+    if not looks_like_curves(values):
         return np.arange(len(sd))
-    centred = values - values.mean(axis=0)
-    unit = divide(centred, np.linalg.norm(centred, axis=0))
-    likeness = np.abs(np.einsum("np,np->p", unit[:, 1:], unit[:, :-1]))
     jump = np.abs(np.diff(np.log(sd)))
-    if np.median(likeness) < 0.9:
-        return np.arange(len(sd))
     beside = np.minimum(np.append(jump[1:], 0.0), np.append(0.0, jump[:-1]))
     trend = np.diff(np.log(sd))
     turns = np.append(trend[1:] * trend[:-1] < 0, False)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_emul._numerics.arrays import Bools, Floats, Ints
-from bayes_emul.data.columns import as_frame, describe_rows, has_names, numbers
+from bayes_emul.data.columns import as_frame, describe_rows, has_names, numbers, shortened
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.folds import find_groups, find_repeats, find_swept_inputs
 from bayes_emul.data.footers import count_data_rows, summary_words
@@ -17,9 +17,12 @@ from bayes_emul.data.inputs import InputSpace
 from bayes_emul.data.labels import drop_labels
 from bayes_emul.data.limits import MAX_OUTPUTS, MAX_RUNS, check_limit
 from bayes_emul.data.outputs import varying_columns
+from bayes_emul.data.reduction import MOST_SEPARATE_OUTPUTS, looks_like_curves
 from bayes_emul.data.roles import check_same_rows, is_names, take_columns, take_groups
+from bayes_emul.data.ties import find_placeholders, lone_plateau, stated_placeholders
 
 FEWEST_RUNS = 3
+_MOST_MISSING = 0.5  # share of a curve; a run with more missing has failed
 _SAME_OUTPUT = 1e-5  # in standard deviations of an output
 
 
@@ -27,7 +30,9 @@ _SAME_OUTPUT = 1e-5  # in standard deviations of an output
 class RunTable:
     """Runs that are ready to fit: `x` (n, inputs) and `y` (n, outputs) in the user's units.
 
-    `failed` holds the inputs of runs that were dropped, and `remarks` says what was done.
+    `y` is NaN in the gaps of a curve. `failed` holds the inputs of runs that were dropped.
+    `remarks` says what was done, and `notes` what the user should check. `rows` has the label of
+    each run in the user's table, if that is known.
     """
 
     inputs: InputSpace
@@ -38,10 +43,19 @@ class RunTable:
     stochastic: bool
     failed: Floats
     remarks: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    rows: pd.Index | None = None
+
+    @property
+    def labels(self) -> pd.Index:
+        """What to call each run in a message."""
+        return pd.RangeIndex(len(self.y)) if self.rows is None else self.rows
 
     def subset(self, rows: Ints | Bools) -> "RunTable":
         """Some of the rows, under the same laws."""
-        return replace(self, x=self.x[rows], y=self.y[rows], groups=self.groups[rows])
+        return replace(
+            self, x=self.x[rows], y=self.y[rows], groups=self.groups[rows], rows=self.labels[rows]
+        )
 
 
 def read_runs(
@@ -53,6 +67,8 @@ def read_runs(
     stochastic: bool | None = None,
     transform: str | None = None,
     drop_failed: bool = False,
+    failed: Any = None,
+    is_curve: bool = False,
 ) -> RunTable:
     """Check the arguments of `emulate` that describe the runs."""
     frame = as_frame(x, "the runs", _array_names(x, inputs))
@@ -66,20 +82,29 @@ def read_runs(
     labels = None if labels is None else labels[:count]
     values = _output_values(outputs, "the outputs")
     names = tuple(outputs.columns)
-    usable = _finished_runs(values, names, frame.index, drop_failed)
-    failed, frame, values = frame[~usable], frame[usable], values[usable]
+    coded_failed, notes = _placeholders(values, failed, frame.index)
+    usable = _finished_runs(values, coded_failed, names, frame.index, drop_failed, is_curve)
+    values = np.where(coded_failed, np.nan, values)[usable]
+    lost, frame = frame[~usable], frame[usable]
     check_transform(transform, values, names, frame.index)
     _check_enough(len(frame), "runs")
-    if transform is None:
+    if transform != "log":
         _check_magnitudes(values, names)
     stated = set(map(str, inputs)) if isinstance(inputs, Mapping) else set()
-    frame, remarks = drop_labels(frame, values, stated)
+    frame, remarks = drop_labels(frame, _without_gaps(values), stated)
     space = InputSpace.from_runs(frame, inputs)
     coded = space.encode(frame, "the runs")
     if len(footer):
         remarks.append(f"A summary of the runs was left out: {describe_rows(footer)}.")
-    if len(failed):
-        remarks.append(f"Failed runs were dropped: {describe_rows(failed.index)}.")
+    if len(lost):
+        remarks.append(f"Failed runs were dropped: {describe_rows(lost.index)}.")
+    if (gaps := np.isnan(values)).any():
+        remarks.append(
+            f"Missing values ({gaps.sum():,}) were filled in from the rest of each curve, "
+            f"in {describe_rows(frame.index[np.flatnonzero(gaps.any(axis=1))])}."
+        )
+    if failed is None:
+        remarks += _describe_plateau(values, names)
     if labels is None:
         remarks += _describe_sweep(space, coded)
     table = RunTable(
@@ -89,10 +114,12 @@ def read_runs(
         values,
         find_groups(coded, space.categorical) if labels is None else labels[usable],
         bool(stochastic),
-        _encode_failed(space, failed[frame.columns]),
+        _encode_failed(space, lost[frame.columns]),
         tuple(remarks),
+        notes,
+        frame.index,
     )
-    return _settle_repeats(table, frame.index, stochastic)
+    return _settle_repeats(table, stochastic)
 
 
 def read_test_runs(table: RunTable, x: Any, y: Any) -> tuple[Floats, Floats]:
@@ -167,8 +194,8 @@ def _output_values(outputs: pd.DataFrame, what: str) -> Floats:
 
 def check_transform(transform: str | None, y: Floats, names: Sequence[str], rows: pd.Index) -> None:
     """Refuse an unknown transform, or values that it cannot take."""
-    if transform not in (None, "log"):
-        raise DataError(f"transform is {transform!r}. Give 'log' or None.")
+    if transform not in ("auto", None, "log"):
+        raise DataError(f"transform is {transform!r}. Give 'auto', 'log' or None.")
     if transform == "log" and (wrong := y <= 0).any():
         j = int(np.argmax(wrong.any(axis=0)))
         raise DataError(
@@ -193,19 +220,59 @@ def _check_groups(labels: Ints | None, rows: int) -> None:
         _check_enough(labels.max() + 1, "groups")
 
 
-def _finished_runs(y: Floats, names: Sequence[str], rows: pd.Index, drop_failed: bool) -> Bools:
-    broken = ~np.isfinite(y)
+def _placeholders(y: Floats, failed: Any, rows: pd.Index) -> tuple[Bools, tuple[str, ...]]:
+    """Which values mark a failure, and a note if the user did not say so."""
+    if failed is not None:
+        return stated_placeholders(failed, y), ()
+    if not (found := find_placeholders(y)).any():
+        return found, ()
+    codes = shortened([f"{code:g}" for code in np.unique(y[found])], 3)
+    note = (
+        f"The output {codes} in {describe_rows(rows[np.flatnonzero(found.any(axis=1))])} was "
+        "taken as a placeholder for a failed run, and not fitted. Name your placeholders in "
+        "failed= to confirm that, or give failed=[] if there are none."
+    )
+    return found, (note,)
+
+
+def _describe_plateau(y: Floats, names: Sequence[str]) -> list[str]:
+    """Any value could be a placeholder, but one that is no customary code is likelier a step."""
+    for name, column in zip(names[:MOST_SEPARATE_OUTPUTS], y.T, strict=False):
+        if (value := lone_plateau(column[~np.isnan(column)])) is not None:
+            return [
+                f"{name} is exactly {value:g} in {np.sum(column == value):,} runs, far from the "
+                f"rest. That was fitted as a step; if those runs failed, give failed={value:g}."
+            ]
+    return []
+
+
+def _finished_runs(
+    y: Floats, coded: Bools, names: Sequence[str], rows: pd.Index, drop_failed: bool, is_curve: bool
+) -> Bools:
+    """The runs to fit, given which values are `coded` as failed. A curve may have gaps."""
+    broken = coded | ~np.isfinite(y)
     if len(y) and (empty := broken.all(axis=0)).any():
         listed = ", ".join(repr(names[j]) for j in np.flatnonzero(empty)[:10])
         raise DataError(f"Output {listed} has no finite value in any run. Leave it out.")
     failed = np.count_nonzero(broken, axis=1) > 0
-    if failed.any() and not drop_failed:
+    if failed.any() and (is_curve or y.shape[1] > MOST_SEPARATE_OUTPUTS):
+        partial = ~np.isinf(y).any(axis=1) & (broken.mean(axis=1) <= _MOST_MISSING)
+        covered = (~broken[partial]).sum(axis=0).min() >= FEWEST_RUNS
+        if covered and (is_curve or looks_like_curves(np.where(broken, np.nan, y)[partial])):
+            failed = ~partial
+    if (unmarked := failed & ~coded.any(axis=1)).any() and not drop_failed:
+        name = names[int(np.argmax(broken[unmarked].any(axis=0)))]
         raise DataError(
-            f"Output {names[int(np.argmax(broken.any(axis=0)))]!r} is missing or not finite: "
-            f"the simulator failed in {describe_rows(rows[failed])}. Repeat those runs, or "
-            "leave them out with drop_failed=True."
+            f"Output {name!r} is missing or not finite: the simulator failed in "
+            f"{describe_rows(rows[np.flatnonzero(unmarked)])}. Repeat those runs, or leave them "
+            "out with drop_failed=True."
         )
     return ~failed
+
+
+def _without_gaps(y: Floats) -> Floats:
+    """For checks that need every value, and no more than a rough one."""
+    return np.where(np.isnan(y), np.nanmedian(y, axis=0), y) if np.isnan(y).any() else y
 
 
 def _encode_failed(space: InputSpace, failed: pd.DataFrame) -> Floats:
@@ -228,20 +295,20 @@ def _describe_sweep(space: InputSpace, x: Floats) -> list[str]:
     return [f"Rows that differ only in {' or '.join(swept)} count as one run in cross-validation."]
 
 
-def _settle_repeats(table: RunTable, rows: pd.Index, stochastic: bool | None) -> RunTable:
+def _settle_repeats(table: RunTable, stochastic: bool | None) -> RunTable:
     """Repeats that differ show a noisy simulator; those that agree add nothing, and are merged."""
     setting = find_repeats(table.inputs.standardise(table.x))
     _, first = np.unique(setting, return_index=True)
     _check_enough(len(first), "distinct settings of the inputs")
     if stochastic or len(first) == len(setting):
         return table
-    apart = np.abs(table.y - table.y[first[setting]]) > _SAME_OUTPUT * table.y.std(axis=0)
-    differing = apart[:, varying_columns(table.y)].any(axis=1)
+    apart = np.abs(table.y - table.y[first[setting]]) > _SAME_OUTPUT * np.nanstd(table.y, axis=0)
+    differing = apart[:, varying_columns(_without_gaps(table.y))].any(axis=1)
     if not differing.any():
         remark = f"{len(setting) - len(first):,} repeated rows were merged."
         return replace(table.subset(first), remarks=(*table.remarks, remark))
     if stochastic is not None:
-        clashing = rows[setting == setting[np.argmax(differing)]]
+        clashing = table.labels[setting == setting[np.argmax(differing)]]
         raise DataError(
             f"The inputs are the same in {describe_rows(clashing)}, but the outputs differ. "
             "Add the input that tells them apart, or leave out stochastic=False."
@@ -252,7 +319,7 @@ def _settle_repeats(table: RunTable, rows: pd.Index, stochastic: bool | None) ->
 
 def _check_magnitudes(y: Floats, names: Sequence[str]) -> None:
     """Variances square the outputs, and the squares must still be ordinary numbers."""
-    sizes = np.abs(y).max(axis=0)
+    sizes = np.nanmax(np.abs(y), axis=0)
     if (sizes > 1e100).any() or 0 < sizes.max() < 1e-100:
         raise DataError(
             f"Output {names[sizes.argmax()]!r} reaches {sizes.max():.3g}, which is too far from 1 "

@@ -10,6 +10,8 @@ from scipy import special
 
 from bayes_emul._numerics.arrays import Bools, Floats, Ints
 
+_REACH = 7.0  # in sds; the mass beyond is 1e-12
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(40)
 _TINY = np.finfo(float).tiny
 _LARGEST_EXPONENT = 300.0  # the square of its exponential is still a number
 
@@ -122,6 +124,49 @@ class Transform:
     def sides(self, y: Floats) -> Floats:
         """-1 for a value at its floor or under it, 1 at its ceiling or over it, and else 0."""
         return 1.0 * (y >= self.ceilings) - (y <= self.floors)
+
+    def moments(self, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
+        """The mean and variance of `backward` of Gaussians with these moments."""
+        if set(self.kinds) == {"log"} and not self.limited.any():
+            above = self.widths * np.exp(means + variances / 2)
+            return self.origins + above, above**2 * np.expm1(variances)
+        sds, centre = np.sqrt(variances), self.backward(means)
+        ends = self.forward(np.array([self.floors, self.ceilings]))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            # Under an exponential, the second moment's mass lies two variances from the mean.
+            reach = _REACH + 2 * np.minimum(sds, _REACH) * self.curved
+            low, high = (
+                np.clip(
+                    np.where(np.isfinite(limit) & (sds > 0), (end - means) / sds, far),
+                    -reach,
+                    reach,
+                )
+                for limit, end, far in zip(
+                    (self.floors, self.ceilings), ends, (-np.inf, np.inf), strict=True
+                )
+            )
+        first, second = np.zeros((2, *np.shape(centre)))
+
+        def add(scores: Floats, mass: Floats) -> None:
+            apart = self.backward(means + sds * scores) - centre
+            first[...] += mass * apart
+            second[...] += mass * apart**2
+
+        add(low, special.ndtr(low))
+        add(high, special.ndtr(-high))
+        for node, weight in zip(_NODES, _WEIGHTS, strict=True):
+            scores = (high + low + (high - low) * node) / 2
+            add(scores, weight * (high - low) * np.exp(-0.5 * scores**2) / np.sqrt(8 * np.pi))
+        return centre + first, np.maximum(second - first**2, 0.0)
+
+    def describe(self, column: int) -> str:
+        """One output's scale, as a formula in y."""
+        origin, width = self.origins[column], self.widths[column]
+        above = "y" if origin == 0 else f"y {'-' if origin > 0 else '+'} {abs(origin):g}"
+        below = "-y" if origin == 0 else f"{origin:g} - y"
+        ratio = above if width == 1 else f"{above if origin == 0 else f'({above})'} / {width:g}"
+        formulas = {"none": "y", "log": f"log({above})", "log_below": f"-log({below})"}
+        return formulas.get(self.kinds[column], f"{self.kinds[column]}({ratio})")
 
     @cached_property
     def _kinds(self) -> np.ndarray:

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayes_emul._numerics.arrays import Floats, Ints
-from bayes_emul._numerics.mixture import student_log_density
-from bayes_emul.emulators.members.ensemble import Ensemble
+from bayes_emul._numerics.arrays import Bools, Floats, Ints
+from bayes_emul._numerics.mixture import student_cdf, student_log_density
 from bayes_emul.emulators.members.surrogate import Surrogate
 from bayes_emul.emulators.results.fitted import FittedEmulator
 from bayes_emul.emulators.results.prediction import chunks
@@ -33,24 +32,25 @@ class _RunLaw:
     z: Floats
     y: Floats
     error_scales: Floats
+    wild: Bools
 
     @property
-    def ensemble(self) -> Ensemble | None:
+    def sampled(self) -> bool:
         member, *others = self.surrogate.members
         alone = not others and self.surrogate.held_out_errors is None
-        sampled = isinstance(member, Ensemble) and len(member.nuggets) == self.error_scales.size
-        return member if isinstance(member, Ensemble) and alone and sampled else None
+        paired = np.size(self.surrogate.draws.get("noise_sd", ())) == self.error_scales.size
+        return alone and paired and member.sampled_laws(self.z[:1], np.arange(1)) is not None
 
     @property
     def available(self) -> bool:
         errors = self.surrogate.held_out_errors
-        return self.ensemble is not None or (errors is not None and bool(np.isfinite(errors).all()))
+        return self.sampled or (errors is not None and bool(np.isfinite(errors).all()))
 
     def at(self, draws: Ints, rows: slice) -> tuple[Floats, Floats, float]:
         """The centres and scales, which broadcast to (draws, rows), and the degrees of freedom."""
-        if (ensemble := self.ensemble) is not None:
-            centres = ensemble.matrix[draws] @ ensemble.basis.columns(self.z[rows], ensemble.terms)
-            return centres, np.sqrt(ensemble.nuggets[draws, None]), ensemble.noise_dof
+        if self.sampled and (laws := self.surrogate.members[0].sampled_laws(self.z[rows], draws)):
+            centres, scales, dof = laws
+            return centres, np.where(self.wild[rows], abs(self.y[rows] - centres), scales), dof
         errors, details = np.asarray(self.surrogate.held_out_errors), self.surrogate.details
         sd = details.get(
             "out_of_fold_sd" if "out_of_fold_errors" in details else "leave_one_out_sd"
@@ -67,9 +67,11 @@ def emulator_groups(emulator: FittedEmulator) -> dict[str, xr.Dataset]:
     shared = _shared_draws(emulator.surrogates)
     shape = next((a.shape[:2] for key, a in shared.items() if "/" not in key), _INDEPENDENT_DRAWS)
     z, latent = emulator.inputs.standardise(emulator.x), outputs.latent(emulator.y)
+    wild = np.zeros(emulator.y.shape, dtype=bool) if emulator.wild is None else emulator.wild
+    wild = wild.T[~outputs.constant]
     laws = [
-        _RunLaw(surrogate, z, y, np.sqrt(runs / rng.chisquare(runs, shape)))
-        for surrogate, y in zip(emulator.surrogates, latent.T, strict=True)
+        _RunLaw(surrogate, z, y, np.sqrt(runs / rng.chisquare(runs, shape)), own)
+        for surrogate, y, own in zip(emulator.surrogates, latent.T, wild, strict=False)
     ]
     arrays, dims = _parameter_groups(emulator, shared, laws, shape)
     name = outputs.names[0] if outputs.size == 1 else "y"
@@ -116,7 +118,7 @@ def _parameter_groups(
     if not laws:
         return {"posterior": {"noise_sd": np.zeros(shape)}}, {}
     draws = dict(shared)
-    if any(law.ensemble is None for law in laws):
+    if not all(law.sampled for law in laws):
         draws["error_scale"] = np.stack([law.error_scales for law in laws], axis=-1)
         if not emulator.needs_test_runs:
             noise_sd = np.sqrt([surrogate.nugget for surrogate in emulator.surrogates])
@@ -149,12 +151,22 @@ def _log_likelihood(emulator: FittedEmulator, laws: list[_RunLaw], draws: Ints) 
     """(chain, draw, group) density of each run's rows and outputs, in the user's units."""
     outputs = emulator.outputs
     pointwise = np.full((draws.size, len(emulator.y)), -np.log(outputs.latent_scales).sum())
-    if outputs.log:
-        pointwise -= np.log(emulator.y[:, ~outputs.constant]).sum(axis=1)
-    for law in laws:
+    varying, limited = ~outputs.constant, not outputs.reduced and outputs.mapping.limited.any()
+    sides = outputs.mapping.sides(emulator.y)[:, varying] * limited
+    slopes = outputs.mapping.log_slope(emulator.y)[:, varying]
+    pointwise += np.where(emulator.set_aside[:, varying] | (sides != 0), 0.0, slopes).sum(axis=1)
+    for k, law in enumerate(laws):
         for rows in chunks(len(emulator.y)):
             centres, scales, dof = law.at(draws.ravel(), rows)
-            pointwise[:, rows] += student_log_density(law.y[rows] - centres, scales, dof)
+            errors = law.y[rows] - centres
+            density = student_log_density(errors, scales, dof)
+            if limited:  # A run at a floor has a probability, which needs no unit.
+                side = sides[rows, k]
+                mass = (
+                    student_cdf(-side * errors / scales, np.array(dof)) * outputs.latent_scales[k]
+                )
+                density = np.where(side == 0, density, np.log(mass + _SMALLEST_SCALE**2))
+            pointwise[:, rows] += density
     order = np.argsort(emulator.groups, kind="stable")
     _, starts = np.unique(emulator.groups[order], return_index=True)
     if len(starts) < len(order):
@@ -203,7 +215,11 @@ def _units(emulator: FittedEmulator, name: str) -> dict[str, str]:
     units = {f"constant_data/{column}": stated for column, stated in emulator.units.items()}
     if unit is not None:
         measured = [f"observed_data/{name}", f"posterior_predictive/{name}"]
-        scales = [] if emulator.outputs.log else ["posterior/noise_sd", "prior/noise_sd"]
+        scales = (
+            []
+            if emulator.outputs.mapping.curved.any()
+            else ["posterior/noise_sd", "prior/noise_sd"]
+        )
         units |= dict.fromkeys(measured + scales, unit)
     return units
 

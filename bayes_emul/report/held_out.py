@@ -9,6 +9,7 @@ from bayes_emul._numerics.arrays import Floats
 from bayes_emul._numerics.mixture import Mixture
 from bayes_emul.analysis.validation import Validation, validate
 from bayes_emul.api.emulator import Emulator
+from bayes_emul.emulators.methods.latents import held_out_moments
 from bayes_emul.emulators.results.prediction import MixtureSource, Prediction
 
 
@@ -17,7 +18,8 @@ def held_out_validation(emulator: Emulator, **execution: Any) -> Validation:
     if not all("out_of_fold_sd" in surrogate.details for surrogate in emulator.surrogates):
         return validate(emulator, **execution)
     fits, rows = (cast(Emulator, _RecordedFit(emulator)),), (np.arange(len(emulator.y)),)
-    return _RecordedValidation(emulator, emulator.x, emulator.y, emulator.groups, fits, rows, 0.9)
+    runs = emulator.x, emulator.y, emulator.groups
+    return _RecordedValidation(emulator, *runs, fits, rows, 0.9, skipped=emulator.set_aside)
 
 
 class _RecordedValidation(Validation):
@@ -26,7 +28,7 @@ class _RecordedValidation(Validation):
         return (
             "Each run is predicted from other runs, in the cross-validation that weighed the "
             "stack's members. Those predictions also set the intervals' width, so for an "
-            "independent check of the 90% intervals run the validate command"
+            f"independent check of the 90% intervals run the validate command{self._skipping}"
         )
 
     def _design_notes(self) -> list[str]:
@@ -47,11 +49,10 @@ class _RecordedFit:
             np.reshape([each[key] for each in details], (-1, len(y))).T
             for key in ("out_of_fold_errors", "out_of_fold_sd")
         )
-        mean = outputs.centre + (outputs.latent(y) - errors) @ outputs.loadings
-        variance = sds**2 @ outputs.loadings**2 + outputs.truncation_variance
+        mean, variance = held_out_moments(outputs, y, errors, sds)
 
         def draw(count: int, rng: np.random.Generator) -> Floats:
             return rng.normal(mean, np.sqrt(variance), (count, *y.shape))
 
         law = MixtureSource(Mixture.gaussian(mean.ravel(), variance.ravel()), y.shape, draw)
-        return Prediction(law, outputs.names, outputs.log)
+        return Prediction(law, outputs.names, transform=outputs.mapping)

@@ -82,7 +82,7 @@ def _coverage_notes(emulator: FittedEmulator) -> list[str]:
 
 
 def _unexplained_notes(emulator: FittedEmulator, columns: list[int]) -> list[str]:
-    observed = emulator.outputs.forward(emulator.y[:, columns]).var(axis=0)
+    observed = emulator.outputs.forward(emulator.y).var(axis=0, where=~emulator.set_aside)[columns]
     share = divide(unexplained_variance(emulator)[columns], observed).max()
     if share <= _NOTABLE_SHARE:
         return []

@@ -16,13 +16,13 @@ from bayes_emul.analysis.sensitivity.integration import (
     integrate,
     latent_functions,
     member_draws,
-    positive_functions,
+    transformed_functions,
 )
 from bayes_emul.emulators.members.surrogate import Surrogate
 from bayes_emul.emulators.results.fitted import FittedEmulator
 
 _MOST_VALUES = 10_000_000
-_LOG_OUTPUTS_AT_ONCE = 64
+_TRANSFORMED_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,9 @@ class Decomposition:
     def blocks(self, columns: list[int]) -> Iterator[Floats]:
         """The draws for the outputs in `columns`, in order, a few outputs at a time."""
         outputs = self.emulator.outputs
-        if outputs.reduced and outputs.log:
-            for start in range(0, len(columns), _LOG_OUTPUTS_AT_ONCE):
-                yield self._of_positive(columns[start : start + _LOG_OUTPUTS_AT_ONCE])
+        if outputs.reduced and not outputs.is_linear:
+            for start in range(0, len(columns), _TRANSFORMED_AT_ONCE):
+                yield self._of_transformed(columns[start : start + _TRANSFORMED_AT_ONCE])
         elif outputs.reduced:
             yield from self._of_components(columns)
         else:
@@ -62,8 +62,8 @@ class Decomposition:
             draws = np.zeros((1, self._parts, 1))
             draws[:, 0] = self.emulator.y[0, column]
             return draws
-        if outputs.log:
-            return self._of_positive([column])
+        if not outputs.mapping.linear[column]:
+            return self._of_transformed([column])
         draws = member_draws(
             self.emulator.surrogates[int(np.argmax(outputs.loadings[:, column]))],
             lambda _, terms, coefficients: self._exact([(terms, coefficients)])[..., 0],
@@ -75,10 +75,10 @@ class Decomposition:
         draws[:, 1:] *= outputs.scales[column] ** 2
         return draws
 
-    def _of_positive(self, columns: list[int]) -> Floats:
+    def _of_transformed(self, columns: list[int]) -> Floats:
         if self.emulator.outputs.constant[columns].all():
             return np.concatenate([self._of_separate(column) for column in columns], axis=-1)
-        functions = positive_functions(self.emulator, columns, self.rng)
+        functions = transformed_functions(self.emulator, columns, self.rng)
         return self._sampled(functions, self._count(len(columns)))
 
     def _of_components(self, columns: list[int]) -> Iterator[Floats]:

@@ -14,7 +14,7 @@ from bayes_emul.analysis.sensitivity.integration import (
     Values,
     integrate,
     member_draws,
-    positive_functions,
+    transformed_functions,
 )
 from bayes_emul.data.columns import suggest
 from bayes_emul.data.errors import DataError
@@ -56,9 +56,9 @@ def _effect_draws(emulator: FittedEmulator, column: int, grids: Grids) -> Floats
         sizes = {"samples": 1, "per_input": _GRID_POINTS, "count": count}
         return integrate(partial(_held_means, grids), functions, emulator, **sizes, rng=rng)
 
-    if outputs.log and not outputs.constant[column]:
-        return sampled(positive_functions(emulator, [column], rng), _DRAWS)
-    draws = np.full((_DRAWS, size), outputs.backward(outputs.centre[column]))
+    if not outputs.mapping.linear[column] and not outputs.constant[column]:
+        return sampled(transformed_functions(emulator, [column], rng), _DRAWS)
+    draws = np.full((_DRAWS, size), outputs.backward(outputs.centre)[column])
     for loading, surrogate in zip(outputs.loadings[:, column], emulator.surrogates, strict=True):
         if loading:
             draws += loading * member_draws(surrogate, partial(_exact, grids), sampled, _DRAWS, rng)

@@ -22,7 +22,6 @@ _SCRAMBLES = 8
 _PATH_EVALUATIONS = 20_000
 _MEAN_EVALUATIONS = (100_000, 400_000)  # the fewer, the more runs each evaluation looks at
 _IDLE_SHARE = 1e-4
-_LARGEST_EXPONENT = 150.0
 
 
 @dataclass(frozen=True)
@@ -35,12 +34,6 @@ class Functions:
     centre: Values
     paths: Values
     cost: int
-
-    def then(self, transform: Callable[[Floats], Floats], cost: int) -> "Functions":
-        """The functions that `transform` makes of these."""
-        return Functions(
-            lambda *at: transform(self.centre(*at)), lambda *at: transform(self.paths(*at)), cost
-        )
 
 
 def integrate(
@@ -145,19 +138,22 @@ def latent_functions(members: list[Member], rng: np.random.Generator) -> Functio
     return Functions(partial(_evaluate, means), partial(_evaluate, paths), len(members))
 
 
-def positive_functions(
+def transformed_functions(
     emulator: FittedEmulator, columns: list[int], rng: np.random.Generator
 ) -> Functions:
-    """The posterior of some outputs of an emulator that was fitted on the log scale."""
+    """The posterior of some outputs that were fitted under a transform, a floor or a ceiling."""
     loadings = emulator.outputs.loadings[:, columns]
     used = np.flatnonzero(loadings.any(axis=1))
     latent = latent_functions([emulator.surrogates[k] for k in used], rng)
-    centres = emulator.outputs.centre[columns, None]
+    centres = emulator.outputs.centre[columns]
 
-    def outputs(values: Floats) -> Floats:
-        return np.exp(centres + np.minimum(loadings[used].T @ values, _LARGEST_EXPONENT))
+    def outputs(functions: Values, base: Floats, other: Floats, varied: Ints) -> Floats:
+        modelled = centres + functions(base, other, varied).mT @ loadings[used]
+        swapped = np.append(-1, varied)[:, None, None, None] == np.arange(base.shape[1])
+        return emulator.mean_outputs(modelled, np.where(swapped, other, base), columns).mT
 
-    return latent.then(outputs, max(len(used), len(columns) // 4))
+    cost = max(len(used), len(columns) // 4)
+    return Functions(partial(outputs, latent.centre), partial(outputs, latent.paths), cost)
 
 
 def _evaluate(functions: Iterable[AtHybrids], base: Floats, other: Floats, varied: Ints) -> Floats:

@@ -30,8 +30,9 @@ def moments(emulator: FittedEmulator, probability: float, outputs: Outputs) -> p
     figures[:, 1] = np.maximum(figures[:, 1], 0.0)
     if not emulator.stochastic:
         # What the emulator cannot resolve may be the simulator's own fine structure.
-        square_mean = figures[0, 0] ** 2 + figures[0, 1] if emulator.outputs.log else 1.0
-        figures[2, 1] += unexplained_variance(emulator)[columns] * square_mean
+        stretch = np.exp(-2 * emulator.outputs.mapping.log_slope(emulator.y))
+        stretch = stretch.mean(axis=0, where=~emulator.set_aside)
+        figures[2, 1] += (unexplained_variance(emulator) * stretch)[columns]
     rows = pd.Index(["mean", "variance"], name="moment")
     table = _table(emulator, columns, rows, ["estimate", "lower", "upper"], figures)
     return state_assumptions(table, emulator, columns)

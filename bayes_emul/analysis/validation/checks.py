@@ -6,17 +6,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bayes_emul._numerics.arrays import Ints
 from bayes_emul.analysis.validation.result import Validation
 from bayes_emul.data.checks import check_whole
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.folds import assign_folds, find_groups
-from bayes_emul.data.run_table import FEWEST_RUNS, RunTable, check_transform
-from bayes_emul.emulators.methods.protocol import Method
+from bayes_emul.data.run_table import FEWEST_RUNS
 from bayes_emul.emulators.results.fitted import FittedEmulator
-from bayes_emul.emulators.results.fitting import fit_table
+from bayes_emul.emulators.results.fitting import refit
 from bayes_emul.emulators.results.prediction import interval_levels
 from bayes_emul.mcmc.running.execution import Execution
 
@@ -53,7 +51,6 @@ def validate(
         )
     coded, values = emulator.read_test_runs(x, y)
     rows = np.arange(len(values))
-    check_transform(emulator.outputs.transform, values, emulator.outputs.names, pd.Index(rows))
     groups = find_groups(coded, emulator.inputs.categorical)
     return Validation(emulator, coded, values, groups, (emulator,), (rows,), probability, seed)
 
@@ -78,27 +75,11 @@ def _cross_validate(
     held = tuple(np.flatnonzero(fold_of == fold) for fold in np.unique(fold_of))
     if len(fold_of) - max(map(len, held)) < FEWEST_RUNS:
         raise DataError("Too few runs are left to fit each fold. Raise folds, or give test runs.")
-    outputs = emulator.outputs
-    refit = partial(
-        _refit,
-        emulator.table,
-        emulator.method,
-        outputs.transform,
-        len(outputs.loadings) if outputs.reduced else None,
-        outputs.coordinate is not None,
-    )
-    fits = tuple(execution.map(refit, held, "Folds"))
-    return Validation(emulator, emulator.x, emulator.y, emulator.groups, fits, held, probability)
+    fits = tuple(execution.map(partial(_refit, emulator), held, "Folds"))
+    runs = emulator.x, emulator.y, emulator.groups
+    return Validation(emulator, *runs, fits, held, probability, skipped=emulator.set_aside)
 
 
-def _refit(
-    table: RunTable,
-    method: Method,
-    transform: str | None,
-    components: int | None,
-    is_curve: bool,
-    held: Ints,
-    execution: Execution,
-) -> FittedEmulator:
-    kept = table.subset(np.setdiff1d(np.arange(len(table.y)), held))
-    return fit_table(kept, method, execution, transform, components, is_curve)
+def _refit(emulator: FittedEmulator, held: Ints, execution: Execution) -> FittedEmulator:
+    kept = emulator.table.subset(np.setdiff1d(np.arange(len(emulator.y)), held))
+    return refit(emulator, replace(kept, failed=kept.failed[:0]), execution)

@@ -21,9 +21,13 @@ _REFERENCE_DRAWS = 1_000
 
 @dataclass(frozen=True, eq=False)
 class _Block:
-    """One fit's points in pivoting order, with the Cholesky factor of their covariance."""
+    """One fit's points in pivoting order, with the Cholesky factor of their covariance.
+
+    `y` is on that fit's own modelled scale.
+    """
 
     rows: Ints
+    y: Floats
     source: EmulatorSource
     cholesky: Floats
 
@@ -43,7 +47,6 @@ class JointErrors:
     """One output's errors, made uncorrelated within each fit. Folds are taken as independent."""
 
     blocks: tuple[_Block, ...]
-    y: Floats
 
     @classmethod
     def of(
@@ -59,16 +62,20 @@ class JointErrors:
         for fit, own in zip(fits, rows, strict=True):
             fit.require_error_estimate()
             some = np.sort(rng.permutation(own)[:_MOST_POINTS])
+            if len(some) == 0:
+                continue
             root, pivots = pivoted_root(fit.source(x[some]).covariance(0), 0.0)
             if len(pivots):
-                blocks.append(_Block(some[pivots], fit.source(x[some[pivots]]), root[pivots]))
+                kept = some[pivots]
+                modelled = fit.outputs.forward(y[kept, None])[:, 0]
+                blocks.append(_Block(kept, modelled, fit.source(x[kept]), root[pivots]))
         if not blocks:
             raise DataError(f"Output {fits[0].outputs.names[0]!r} is constant. Choose another.")
-        return cls(tuple(blocks), fits[0].outputs.forward(y[:, None])[:, 0])
+        return cls(tuple(blocks))
 
     def pivoted(self) -> pd.Series:
         """The errors by row, in order of falling conditional variance."""
-        errors = np.concatenate([block.whiten(self.y[block.rows]) for block in self.blocks])
+        errors = np.concatenate([block.whiten(block.y) for block in self.blocks])
         rows = np.concatenate([block.rows for block in self.blocks])
         sds = np.concatenate([block.cholesky.diagonal() for block in self.blocks])
         series = pd.Series(errors, index=pd.Index(rows, name="row"), name="pivoted_error")

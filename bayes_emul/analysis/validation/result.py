@@ -1,16 +1,16 @@
 """What `validate` returns."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayes_emul._numerics.arrays import Floats, Ints, read_only
+from bayes_emul._numerics.arrays import Bools, Floats, Ints, read_only
 from bayes_emul.analysis.validation import output_law
 from bayes_emul.analysis.validation.joint_errors import JointErrors
 from bayes_emul.data.outputs import divide
@@ -39,6 +39,8 @@ class Validation:
     probability: float
     seed: int | None = None
     """For the bootstrap and the joint draws; by default the emulator's."""
+    skipped: Bools | None = None
+    """Like `y`, the values that are not scored: wild ones, and gaps in curves."""
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -47,14 +49,16 @@ class Validation:
         errors = self.y - figures["mean"]
         rounding = 1e-14 * np.abs(self.y)
         beyond = np.maximum(figures["lower"] - self.y, self.y - figures["upper"])
-        square, variance = np.mean(errors**2, axis=0), self.y.var(axis=0)
+        inside = np.where(np.isnan(beyond), np.nan, beyond <= rounding)
+        average: Callable[[Floats], Any] = partial(np.mean, axis=0, where=self._scored)
+        square, variance = average(errors**2), average((self.y - average(self.y)) ** 2)
         varies = (variance > 0) & ~self.emulator.outputs.constant
         columns = {
             "rmse": np.sqrt(square),
-            "mae": np.abs(errors).mean(axis=0),
-            "crps": figures["crps"].mean(axis=0),
-            "width": np.mean(figures["upper"] - figures["lower"], axis=0),
-            "coverage": np.where(np.isnan(beyond), np.nan, beyond <= rounding).mean(axis=0),
+            "mae": average(np.abs(errors)),
+            "crps": average(figures["crps"]),
+            "width": average(figures["upper"] - figures["lower"]),
+            "coverage": average(inside),
             "r2": np.where(varies, 1 - divide(square, variance), np.nan),
         }
         return pd.DataFrame(columns, index=pd.Index(self.emulator.outputs.names, name="output"))
@@ -88,7 +92,7 @@ class Validation:
         """A row per run: actual, mean, sd, lower, upper, crps, cdf and standardised_error."""
         column = self.emulator.outputs.index(output)
         figures = {name: values[:, column] for name, values in self._figures.items()}
-        table = pd.DataFrame({"actual": self.y[:, column], **figures})
+        table = pd.DataFrame({"actual": self.y[:, column], **figures})[self._scored[:, column]]
         sd = table["sd"].where(table["sd"] > 0)
         return table.assign(standardised_error=(table["actual"] - table["mean"]) / sd)
 
@@ -147,7 +151,7 @@ class Validation:
         runs = len(np.unique(self.groups))
         rows = f"{len(self.y):,} rows" + (f" in {runs:,} groups" if runs < len(self.y) else "")
         kind = f"{len(self.fits)}-fold cross-validation" if len(self.fits) > 1 else "Test runs"
-        return f"{kind}: {rows}, {self.probability:.0%} intervals"
+        return f"{kind}: {rows}, {self.probability:.0%} intervals{self._skipping}"
 
     def __repr__(self) -> str:
         table = self.scores.rename_axis(None)
@@ -158,6 +162,15 @@ class Validation:
         table = self.scores.to_html(float_format="{:.4g}".format, max_rows=_SHOWN_OUTPUTS)
         notes = "".join(f"<p><b>Warning:</b> {html.escape(note)}</p>" for note in self.warnings)
         return f"<div><p><b>{self.title}</b></p>{notes}{table}</div>"
+
+    @cached_property
+    def _scored(self) -> Bools:
+        return np.ones(self.y.shape, dtype=bool) if self.skipped is None else ~self.skipped
+
+    @property
+    def _skipping(self) -> str:
+        count = np.sum(~self._scored)
+        return f"; wild or missing values ({count:,}) are not scored" if count else ""
 
     @cached_property
     def _figures(self) -> dict[str, Floats]:
@@ -183,7 +196,12 @@ class Validation:
     def _joint_errors(self, output: str | int) -> JointErrors:
         column = self.emulator.outputs.index(output)
         fits = [fit.select(column) for fit in self.fits]
-        return JointErrors.of(fits, self.rows, self.x, self.y[:, column], self._rng())
+        # A run at a floor does not say where the modelled function lies.
+        exact = self._scored[:, column] & (
+            self.emulator.outputs.mapping.sides(self.y)[:, column] == 0
+        )
+        rows = [own[exact[own]] for own in self.rows]
+        return JointErrors.of(fits, rows, self.x, self.y[:, column], self._rng())
 
     def _samples(self, output: str | int) -> tuple[Floats, Floats, Floats]:
         """The simulator's values, bootstrap counts of each, and the emulator's joint draws."""
@@ -194,7 +212,9 @@ class Validation:
             draws = np.empty((count, len(self.y)))
             for fit, rows in zip(self.fits, self.rows, strict=True):
                 draws[:, rows] = fit.select(column).predict_coded(self.x[rows]).sample(count, rng)
-        return self.y[:, column], output_law.bootstrap_counts(self.groups, count, rng), draws
+        scored = self._scored[:, column]
+        counts = output_law.bootstrap_counts(self.groups[scored], count, rng)
+        return self.y[scored, column], counts, draws[:, scored]
 
     def _design_notes(self) -> list[str]:
         if len(self.fits) > 1:

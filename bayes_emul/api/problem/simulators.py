@@ -27,10 +27,13 @@ METHODS = {
     "polynomial_chaos": "PolynomialChaos",
     "probabilistic_chaos": "ProbabilisticChaos",
 }
-_PLAIN_OPTIONS = {"stochastic": bool, "transform": str, "drop_failed": bool, "components": int}
+_PLAIN_OPTIONS = {
+    **dict.fromkeys(["stochastic", "drop_failed", "robust", "varying_noise"], bool),
+    "components": int,
+}
 RUN_KEYS = (
     *("runs", "outputs", "ignore", "group", "inputs", "method", "units", "coordinate"),
-    *_PLAIN_OPTIONS,
+    *("transform", "bounds", "failed", *_PLAIN_OPTIONS),
 )
 
 
@@ -79,7 +82,7 @@ def read_runs(section: Section, named: Mapping[str, Any]) -> RunsToEmulate:
     options = {
         key: section.get(key, kind) for key, kind in _PLAIN_OPTIONS.items() if key in section
     }
-    options |= {
+    options |= _output_options(section) | {
         "inputs": laws,
         "method": read_method(section.section("method", shorthand="kind")),
         "groups": source.select(group, text=group).to_numpy() if group else None,
@@ -87,6 +90,19 @@ def read_runs(section: Section, named: Mapping[str, Any]) -> RunsToEmulate:
         "coordinate": read_coordinate(section),
     }
     return RunsToEmulate(source.select(inputs, text), y, options)
+
+
+def _output_options(section: Section) -> dict[str, Any]:
+    """The keys that TOML, which has no None, writes in its own way."""
+    options: dict[str, Any] = {}
+    if "transform" in section:
+        word = section.choice("transform", ("auto", "log", "none"), "auto")
+        options["transform"] = None if word == "none" else word
+    if "bounds" in section:
+        options["bounds"] = section.get("bounds", list, dict)
+    if "failed" in section:
+        options["failed"] = section.items_of("failed", float)
+    return options
 
 
 def _ignored_columns(section: Section, runs: Source) -> list[str]:

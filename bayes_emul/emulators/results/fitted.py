@@ -11,17 +11,22 @@ from bayes_emul._numerics.arrays import Bools, Floats, Ints
 from bayes_emul.data.columns import as_frame, describe_rows, has_names
 from bayes_emul.data.errors import DataError, ExtrapolationWarning, warn
 from bayes_emul.data.inputs import InputSpace
+from bayes_emul.data.options import FitOptions
 from bayes_emul.data.outputs import OutputSpace
 from bayes_emul.data.roles import is_names
-from bayes_emul.data.run_table import RunTable, read_test_runs
+from bayes_emul.data.run_table import RunTable, check_transform, read_test_runs
 from bayes_emul.data.unused import inputs_are, warn_of_unused
 from bayes_emul.emulators.members.surrogate import Surrogate
+from bayes_emul.emulators.methods.failures import FailureModel
 from bayes_emul.emulators.methods.latents import measure_errors
 from bayes_emul.emulators.methods.protocol import Method
 from bayes_emul.emulators.results.prediction import Prediction
 from bayes_emul.emulators.results.sources import EmulatorSource, require_error_estimate
 
 Outputs = str | int | Sequence[str | int] | None
+_LIKELY = 0.5  # the probability of failure beyond which a prediction warns
+_FAINT_NOISE = 1e-3  # share of the variance; less moves no mean that matters
+_NORMAL_RULE = np.polynomial.hermite_e.hermegauss(7)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +47,11 @@ class FittedEmulator:
         failed: (dropped runs, inputs), like `x`; NaN where a value lies outside its law.
         units: The unit of an input or output, by name.
         remarks: What was done to the table before fitting.
+        options: What the fit was told, or was free to choose, about the outputs.
+        notes: Warnings about values that were set aside.
+        wild: (runs, outputs) the values that were left out as wild; None if there were none.
+        missing: Likewise the gaps in curves, which `y` has filled in.
+        failure_model: Where runs fail; None if none did.
     """
 
     inputs: InputSpace
@@ -57,15 +67,23 @@ class FittedEmulator:
     failed: Floats
     units: dict[str, str] = field(default_factory=dict)
     remarks: tuple[str, ...] = ()
+    options: FitOptions = field(default_factory=FitOptions)
+    notes: tuple[str, ...] = ()
+    wild: Bools | None = None
+    missing: Bools | None = None
+    failure_model: FailureModel | None = None
 
     def predict(self, x: Any, *, noise: bool = True) -> Prediction:
         """A new run at each row of `x`, or with `noise=False` the function without its nugget."""
-        coded = self.inputs.encode(x, "the new inputs")
-        if len(coded) == 0:
-            raise DataError("The new inputs have no rows. Give at least one point.")
-        self._warn_of_unused(x, "the new inputs")
-        self._warn_if_outside(coded, x.index if isinstance(x, pd.DataFrame) else None)
+        coded = self._read_new_inputs(x)
+        labels = x.index if isinstance(x, pd.DataFrame) else pd.RangeIndex(len(coded))
+        self._warn_if_outside(coded, labels)
+        self._warn_if_failing(coded, labels)
         return self.predict_coded(coded, noise=noise)
+
+    def failure_probability(self, x: Any) -> Floats:
+        """The probability that a run at each row of `x` fails, learned from the runs that did."""
+        return self.failure_coded(self._read_new_inputs(x))
 
     def predict_coded(self, x: Floats, *, noise: bool = True) -> Prediction:
         """`predict`, for an unchecked (points, inputs) array like `self.x`."""
@@ -74,18 +92,42 @@ class FittedEmulator:
 
     def failure_coded(self, x: Floats) -> Floats:
         """(points,) the probability that a run fails, for an array like `self.x`."""
-        return np.full(len(x), len(self.failed) / (len(self.failed) + len(self.x)))
+        if self.failure_model is None:
+            return np.full(len(x), len(self.failed) / (len(self.failed) + len(self.x)))
+        return self.failure_model.probability(self.inputs.standardise(x))
+
+    def mean_outputs(self, modelled: Floats, z: Floats, columns: list[int]) -> Floats:
+        """The mean of a run in the user's units, given the function's `modelled` values at `z`.
+
+        Those are (..., columns), and `z` is (..., inputs). Under a transform, noise moves
+        the mean away from the transformed function.
+        """
+        mapping, used = self.outputs.mapping.select(columns), self.outputs.loadings[:, columns]
+        if all(self.surrogates[k].nugget < _FAINT_NOISE for k in np.flatnonzero(used.any(axis=1))):
+            return mapping.backward(modelled)
+        variances = self.source(self.x[:0]).noise_variance(z.reshape(-1, z.shape[-1]))
+        sds = np.sqrt(variances[:, columns]).reshape(*z.shape[:-1], -1)
+        terms = zip(*_NORMAL_RULE, strict=True)
+        total = sum(weight * mapping.backward(modelled + node * sds) for node, weight in terms)
+        return total / _NORMAL_RULE[1].sum()
 
     def source(self, x: Floats, *, noise: bool = True) -> EmulatorSource:
-        """The law at an array like `self.x`, on the modelled (perhaps log) scale."""
+        """The law at an array like `self.x`, on the modelled scale."""
         parts = self.inputs, self.outputs, self.surrogates, self.nugget_correlation
         return EmulatorSource(*parts, x, noise)
 
     @property
     def table(self) -> RunTable:
         """The runs, ready to be fitted again."""
-        runs = self.x, self.y, self.groups
+        y = self.y if self.missing is None else np.where(self.missing, np.nan, self.y)
+        runs = self.x, y, self.groups
         return RunTable(self.inputs, self.outputs.names, *runs, self.stochastic, self.failed)
+
+    @property
+    def set_aside(self) -> Bools:
+        """(runs, outputs) the entries of `y` that are no evidence: wild values and filled gaps."""
+        marks = [mask for mask in (self.wild, self.missing) if mask is not None]
+        return np.any([np.zeros(self.y.shape, dtype=bool), *marks], axis=0)
 
     @property
     def needs_test_runs(self) -> bool:
@@ -108,6 +150,9 @@ class FittedEmulator:
     def read_test_runs(self, x: Any, y: Any) -> tuple[Floats, Floats]:
         """Further runs, as arrays like `self.x` and `self.y`."""
         runs = read_test_runs(self.table, x, y)
+        check_transform(
+            self.options.transform, runs[1], self.outputs.names, pd.RangeIndex(len(runs[1]))
+        )
         named = ([y] if isinstance(y, str) else y) if is_names(y) else ()
         self._warn_of_unused(x, "the test runs", *(named if len(named) == 1 else ()))
         if has_names(y) and as_frame(y, "the test outputs").shape[1] > 1:
@@ -118,11 +163,18 @@ class FittedEmulator:
         """The emulator of one output alone, by name or position, without refitting."""
         column = self.outputs.index(output)
         used = np.flatnonzero(self.outputs.loadings[:, column])
+
+        def own(values: Any) -> Any:
+            return None if values is None else values[:, column : column + 1]
+
         return replace(
             self,
+            options=replace(self.options, bounds=own(self.options.bounds)),
+            wild=own(self.wild),
+            missing=own(self.missing),
             outputs=self.outputs.select(column),
             surrogates=tuple(self.surrogates[k] for k in used),
-            y=self.y[:, column : column + 1],
+            y=own(self.y),
             nugget_correlation=self.nugget_correlation[np.ix_(used, used)],
         )
 
@@ -144,6 +196,22 @@ class FittedEmulator:
         """An input's or output's name, with its unit if that is known."""
         return f"{name} ({self.units[name]})" if name in self.units else name
 
+    def _read_new_inputs(self, x: Any) -> Floats:
+        coded = self.inputs.encode(x, "the new inputs")
+        if len(coded) == 0:
+            raise DataError("The new inputs have no rows. Give at least one point.")
+        self._warn_of_unused(x, "the new inputs")
+        return coded
+
+    def _warn_if_failing(self, x: Floats, labels: pd.Index) -> None:
+        if self.failure_model is not None and (failing := self.failure_coded(x) > _LIKELY).any():
+            warn(
+                f"The new inputs in {describe_rows(labels[failing])} lie where the runs failed, so "
+                "the simulator may give no output there, and those predictions rest on runs "
+                "elsewhere. See failure_probability().",
+                ExtrapolationWarning,
+            )
+
     def _warn_of_unused(self, table: Any, what: str, *others: str) -> None:
         """A table of runs also holds the outputs, and those are passed over quietly."""
         if has_names(table) or isinstance(table, pd.Series):
@@ -151,18 +219,19 @@ class FittedEmulator:
             known = (*names, *self.outputs.names, *others)
             warn_of_unused(as_frame(table, what, names).columns, known, what, inputs_are(names))
 
-    def _warn_if_outside(self, x: Floats, labels: pd.Index | None) -> None:
+    def _warn_if_outside(self, x: Floats, labels: pd.Index) -> None:
         outside = self.extrapolated(x)
         if not outside.any():
             return
         rows = np.flatnonzero(outside.any(axis=1))
         space = self.inputs
         ranges = [
-            f"{space.names[j]!r} ({space.show(j, space.lows[j])} to {space.show(j, space.highs[j])})"
+            f"{space.names[j]!r} "
+            f"({space.show(j, space.lows[j])} to {space.show(j, space.highs[j])})"
             for j in np.flatnonzero(outside.any(axis=0))[:5]
         ]
         warn(
-            f"The new inputs in {describe_rows(rows if labels is None else labels[rows])} lie "
+            f"The new inputs in {describe_rows(labels[rows])} lie "
             f"beyond the runs, in {', '.join(ranges)}. Those predictions are extrapolations; "
             "add runs there before relying on them.",
             ExtrapolationWarning,

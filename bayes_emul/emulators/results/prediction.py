@@ -7,7 +7,6 @@ from typing import Protocol
 
 import numpy as np
 import pandas as pd
-from bayes_emul.emulators.results.transformed import TransformedMixture
 from numpy.typing import ArrayLike
 
 from bayes_emul._numerics.arrays import Floats, read_only
@@ -15,6 +14,7 @@ from bayes_emul._numerics.mixture import Mixture
 from bayes_emul.data.checks import check_whole
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.transforms import Transform
+from bayes_emul.emulators.results.transformed import TransformedMixture
 
 _CHUNK_POINTS = 1_024
 _CHUNK_VALUES = 1_000_000

@@ -56,12 +56,12 @@ class EmulatorSource:
         require_error_estimate(self.surrogates)
         z = self._z(rows)
         latent = _stack([surrogate.variance(z) for surrogate in self.surrogates], len(z))
-        return latent @ self.outputs.loadings**2 + self.steady_variance
+        return latent @ self.outputs.loadings**2 + self.noise_variance(z)
 
     def covariance(self, output: int) -> Floats:
         """(points, points), for one output."""
         z = self._z(slice(None))
-        total = self.steady_variance[output] * np.eye(len(z))
+        total = np.diag(self.noise_variance(z)[:, output])
         for loading, surrogate in zip(
             self.outputs.loadings.T[output], self.surrogates, strict=True
         ):
@@ -96,16 +96,22 @@ class EmulatorSource:
 
     @cached_property
     def steady_variance(self) -> Floats:
-        """(outputs,) the variance that is the same at every point: truncation and nuggets."""
-        variance = self.outputs.truncation_variance
-        if self.noise:
-            effects = self._nugget_sd[:, None] * self.outputs.loadings
-            variance = variance + np.sum(effects * (self.nugget_correlation @ effects), axis=0)
+        """(outputs,) the variance of truncation and the nuggets, averaged over the inputs."""
+        return self._scatter(np.sqrt([[surrogate.nugget for surrogate in self.surrogates]]))[0]
+
+    def noise_variance(self, z: Floats) -> Floats:
+        """(points, outputs) the variance of truncation and the nuggets at standardised points."""
+        return self._scatter(self._noise_sds(z))
+
+    def _scatter(self, sds: Floats) -> Floats:
+        variance = np.tile(self.outputs.truncation_variance, (len(sds), 1))
+        loadings = self.outputs.loadings
+        for k, correlations in enumerate(self.nugget_correlation if self.noise else ()):
+            variance += (sds[:, k, None] * sds * correlations) @ (loadings[k] * loadings)
         return variance
 
-    @property
-    def _nugget_sd(self) -> Floats:
-        return np.sqrt([surrogate.nugget for surrogate in self.surrogates])
+    def _noise_sds(self, z: Floats) -> Floats:
+        return np.sqrt(_stack([surrogate.noise(z) for surrogate in self.surrogates], len(z)))
 
     def _z(self, rows: slice) -> Floats:
         return self.inputs.standardise(self.x[rows])
@@ -124,7 +130,7 @@ class EmulatorSource:
         factor = axes * np.sqrt(np.maximum(variances, 0.0))
         errors = rng.standard_normal((count, len(z), len(factor))) @ factor.T
         if self.outputs.reduced:
-            return errors * self._nugget_sd
+            return errors * self._noise_sds(z)
         for k, surrogate in enumerate(self.surrogates):
             errors[..., k] *= _nugget_scales(surrogate, z, count, rng)
         return errors
@@ -181,7 +187,9 @@ def _nugget_scales(surrogate: Surrogate, z: Floats, count: int, rng: np.random.G
     variances = np.maximum(noisy.component_variances - latent.component_variances, 0.0)[:, 0]
     chosen = rng.choice(len(variances), size=(count, 1), p=noisy.weights / noisy.weights.sum())
     dof = np.clip(noisy.dof[chosen], 2.01, 1e12)
-    return np.sqrt(variances[chosen] * (dof - 2) / rng.chisquare(dof, size=(count, len(z))))
+    noise = surrogate.noise(z)
+    variances = variances[chosen] * (noise / noise[0] if noise[0] else 1.0)
+    return np.sqrt(variances * (dof - 2) / rng.chisquare(dof, size=(count, len(z))))
 
 
 def _stack(columns: list[Floats], points: int) -> Floats:

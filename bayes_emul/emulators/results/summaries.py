@@ -12,9 +12,9 @@ from bayes_emul._numerics.arrays import Floats, Terms
 from bayes_emul.data.columns import shortened
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.outputs import OutputSpace, divide
-from bayes_emul.emulators.members.ensemble import Ensemble
 from bayes_emul.emulators.members.surrogate import MOST_PROBE_RHAT, Surrogate
 from bayes_emul.emulators.methods.latents import MOST_COMPONENTS
+from bayes_emul.emulators.results.choices import describe_choices
 from bayes_emul.emulators.results.fitted import FittedEmulator
 from bayes_emul.mcmc.running import diagnostics
 
@@ -48,9 +48,9 @@ def model_warnings(emulator: FittedEmulator) -> tuple[str, ...]:
         for note in surrogate.notes:
             concerned.setdefault(note, []).append(latent)
     if len(emulator.surrogates) == 1:
-        return tuple(concerned)
+        return (*emulator.notes, *concerned)
     notes = [f"For {_listed(names)}: {note}" for note, names in concerned.items()]
-    return (*notes, *_truncation_notes(emulator.outputs))
+    return (*emulator.notes, *notes, *_truncation_notes(emulator.outputs))
 
 
 def _truncation_notes(outputs: OutputSpace) -> list[str]:
@@ -65,14 +65,16 @@ def _truncation_notes(outputs: OutputSpace) -> list[str]:
 
 
 def summary_table(emulator: FittedEmulator) -> pd.DataFrame:
-    """A row per latent output, in the outputs' units (relative ones under a log transform)."""
+    """A row per latent output, in the outputs' units (on the modelled scale under a transform)."""
     rows = {}
     scales = emulator.outputs.latent_scales
-    for (latent, surrogate), scale in zip(_by_name(emulator).items(), scales, strict=True):
+    for k, (latent, surrogate) in enumerate(_by_name(emulator).items()):
+        scale = scales[k]
         row = {"sd": scale, "noise_sd": scale * np.sqrt(surrogate.nugget)}
         if (errors := surrogate.held_out_errors) is not None and np.isfinite(errors).any():
+            errors = _errors_as_returned(emulator, k, errors)
             row["held_out_rmse"] = scale * np.sqrt(np.nanmean(np.square(errors)))
-        if "n_terms" in surrogate.draws and any(isinstance(m, Ensemble) for m in surrogate.members):
+        if "n_terms" in surrogate.draws and "AdaptiveChaos" in _labels(emulator, surrogate):
             row["n_terms"] = surrogate.draws["n_terms"].mean()
         if surrogate.probes:
             table = diagnostics.convergence_table(surrogate.probes, typical=True)
@@ -81,11 +83,22 @@ def summary_table(emulator: FittedEmulator) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("output")
 
 
+def _errors_as_returned(emulator: FittedEmulator, latent: int, errors: Floats) -> Floats:
+    """Held-out errors without the wild runs, and with predictions held within their limits."""
+    outputs = emulator.outputs
+    column = int(np.argmax(outputs.loadings[latent] != 0))
+    if not outputs.reduced and (mapping := outputs.mapping.select([column])).limited.any():
+        values, scale = mapping.forward(emulator.y[:, [column]]), outputs.scales[column]
+        predicted = mapping.forward(mapping.backward(values - scale * errors[:, None]))
+        errors = (values - predicted)[:, 0] / scale
+    return errors if emulator.wild is None else errors[~emulator.wild[:, column]]
+
+
 def weight_table(emulator: FittedEmulator) -> pd.DataFrame:
     """A row per latent output, and a column per kind of member."""
     rows = {}
     for latent, surrogate in _by_name(emulator).items():
-        labels = surrogate.labels or (type(emulator.method).__name__,) * len(surrogate.members)
+        labels = _labels(emulator, surrogate)
         rows[latent] = pd.Series(surrogate.weights).groupby(list(labels), sort=False).sum()
     return pd.DataFrame(rows).T.fillna(0.0).rename_axis("output")
 
@@ -154,7 +167,8 @@ def _facts(emulator: FittedEmulator) -> list[str]:
         f"from {len(emulator.x):,} rows of {kind} simulator",
         f"Inputs: {_listed([emulator.label(name) for name in emulator.inputs.names])}",
         f"Method: {describe_method(emulator.method)}, seed {emulator.seed}"
-        + (", on the log scale" if outputs.log else ""),
+        + (", on the log scale" if emulator.options.transform == "log" else ""),
+        *describe_choices(emulator),
     ]
     if (weights := weight_table(emulator).mean()).size > 1:
         facts.append("Weights: " + ", ".join(f"{name} {w:.2f}" for name, w in weights.items()))
@@ -192,6 +206,10 @@ def _terms(terms: Terms, draws: Floats, scale: float, names: tuple[str, ...]) ->
 def _term_name(term: Terms, names: tuple[str, ...]) -> str:
     """As in `a * b^2`, for the product of a's first and b's second orthonormal polynomial."""
     return " * ".join(names[j] + (f"^{term[j]}" if term[j] > 1 else "") for j in term.nonzero()[0])
+
+
+def _labels(emulator: FittedEmulator, surrogate: Surrogate) -> tuple[str, ...]:
+    return surrogate.labels or (type(emulator.method).__name__,) * len(surrogate.members)
 
 
 def _by_name(emulator: FittedEmulator) -> dict[str, Surrogate]:

@@ -67,14 +67,28 @@ def _without_factor(fields: _Fields) -> None:
     fields["diagonal"] = np.array([math.fsum(row[: k + 1] ** 2) for k, row in enumerate(rows)])
 
 
+def _with_transform(fields: _Fields) -> None:
+    size = len(fields["names"])
+    numbers = {"origins": 0.0, "widths": 1.0, "floors": -math.inf, "ceilings": math.inf}
+    arrays = {name: np.full(size, value) for name, value in numbers.items()}
+    kinds = (fields["transform"] or "none",) * size
+    fields["transform"] = Record("transform", {"kinds": kinds, **arrays})
+
+
+def _with_options(fields: _Fields) -> None:
+    log = "log" in fields["outputs"].fields["transform"].fields["kinds"]
+    fixed = {"bounds": None, "robust": False, "varying_noise": False}
+    fields["options"] = Record("fit_options", {"transform": "log" if log else None, **fixed})
+
+
 _CLASSES: dict[str, tuple[Any, ...]] = {
     "NamedLaw": ("scipy_law",),
     "TabulatedLaw": ("tabulated_law",),
     "FiniteLaw": ("finite_law",),
     "CategoricalLaw": ("categorical_law",),
     "InputSpace": ("inputs", _renamed(declared="stated")),
-    "OutputSpace": ("outputs",),
-    "Emulator": ("emulator", _renamed(surrogates="latents")),
+    "OutputSpace": ("outputs", _with_transform),
+    "Emulator": ("emulator", _renamed(surrogates="latents"), _with_options),
     "Surrogate": ("mixture",),
     "Basis": ("basis",),
     "Ensemble": ("polynomial_draws", _renamed(centre="mean", nuggets="squared_noise_scales")),

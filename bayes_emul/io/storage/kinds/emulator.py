@@ -1,8 +1,18 @@
 """Emulators."""
 
+from bayes_emul.data.options import FitOptions
 from bayes_emul.data.outputs import OutputSpace
+from bayes_emul.data.transforms import Transform
+from bayes_emul.emulators.members.wrapped import Censored, NoiseLaw, Noisy
+from bayes_emul.emulators.methods.failures import FailureModel
 from bayes_emul.emulators.results.fitted import FittedEmulator
 from bayes_emul.io.storage.schema import Field, Kind
+
+_MEASUREMENTS = {
+    "points": Field("The standardised runs", "point input"),
+    "values": Field("The measurement that stands for each", "point"),
+    "variances": Field("The variance of its error", "point"),
+}
 
 KINDS = [
     Kind(
@@ -23,6 +33,11 @@ KINDS = [
             "failed": Field("The inputs of runs that failed", "failed_run input", read_only=True),
             "units": Field("The unit of an input or output, by name"),
             "remarks": Field("What was done to the table before fitting"),
+            "options": Field("The `fit_options`"),
+            "notes": Field("Warnings about values that were set aside", absent=()),
+            "wild": Field("Values left out as wild, or null", "run output", absent=None),
+            "missing": Field("Gaps that `y` has filled in, or null", "run output", absent=None),
+            "failure_model": Field("The `failure_model`, or null", absent=None),
         },
     ),
     Kind(
@@ -31,7 +46,7 @@ KINDS = [
         "The transformed outputs are `centre + latent @ loadings`, plus a truncation error.",
         {
             "names": Field("Their names"),
-            "transform": Field('"log", or null'),
+            "transform": Field("The `transform`", attribute="mapping"),
             "centre": Field("Their means", "output"),
             "scales": Field("Their sizes; 0 for a constant output", "output"),
             "loadings": Field("The effect of one unit of each latent output", "latent output"),
@@ -39,6 +54,72 @@ KINDS = [
             "reduced": Field("Whether the latent outputs are principal components"),
             "coordinate": Field("Where each lies on a curve or in a field, or null", "output axis"),
             "coordinate_names": Field("The name of each axis"),
+        },
+    ),
+    Kind(
+        "transform",
+        Transform,
+        "An output is `origin + width g(v)` of its modelled value `v`, held between its floor and "
+        "ceiling. `g` is `exp(v)` for log, `-exp(-v)` for log_below, the logistic function for "
+        "logit and `sinh` for asinh. For none, the output is `v` within those limits.",
+        {
+            "kinds": Field("For each output"),
+            "origins": Field("Their origins", "output"),
+            "widths": Field("Their widths", "output"),
+            "floors": Field("Their floors, or minus infinity", "output"),
+            "ceilings": Field("Their ceilings, or infinity", "output"),
+        },
+    ),
+    Kind(
+        "fit_options",
+        FitOptions,
+        "What a fit was told of its outputs. Validation and updates fit with these again.",
+        {
+            "transform": Field('"auto", "log", or null'),
+            "bounds": Field("The stated lower and upper bounds, or null", "end output"),
+            "robust": Field("Whether wild runs are looked for"),
+            "varying_noise": Field("Whether the noise varies; null if the runs decide"),
+        },
+    ),
+    Kind(
+        "noisy",
+        Noisy,
+        "A member whose noise has a law of its own.",
+        {
+            "member": Field("The member that gives the function"),
+            "law": Field("The `noise_law`"),
+            "nugget": Field("The noise's variance, averaged over the runs"),
+        },
+    ),
+    Kind(
+        "noise_law",
+        NoiseLaw,
+        "A variance of `floor + level exp(g(z))`.",
+        {
+            "level": Field("The factor"),
+            "floor": Field("The constant"),
+            "log_variance": Field("The member whose mean is `g`; null if `g` is 0"),
+            "lowest": Field("`g` is held above this"),
+            "highest": Field("And below this"),
+        },
+    ),
+    Kind(
+        "censored",
+        Censored,
+        "A member, conditioned as a Gaussian process on measurements that stand for the runs at "
+        "a floor or a ceiling.",
+        {"member": Field("The member that was fitted to the other runs"), **_MEASUREMENTS},
+    ),
+    Kind(
+        "failure_model",
+        FailureModel,
+        "A run fails where a Gaussian process plus a standard normal error is positive. The "
+        "process has mean 0 and covariance `4 + variance k`, given the measurements.",
+        {
+            "kernel": Field("The `kernel`, `k`"),
+            "variance": Field("Its factor"),
+            **_MEASUREMENTS,
+            "log_odds": Field("Is added to the log odds of failure"),
         },
     ),
 ]
