@@ -26,6 +26,8 @@ from .data.errors import DataError as DataError
 from .data.errors import ExtrapolationWarning as ExtrapolationWarning
 from .data.errors import ModelWarning as ModelWarning
 from .data.laws import Categorical as Categorical
+from .data.laws import Copula as Copula
+from .data.laws import Periodic as Periodic
 from .emulators.methods.adaptive import AdaptiveChaos as AdaptiveChaos
 from .emulators.methods.gaussian_process import GaussianProcess as GaussianProcess
 from .emulators.methods.polynomial_chaos import PolynomialChaos as PolynomialChaos

@@ -67,6 +67,11 @@ def bayesian_quadrature(
     """
     method = ProbabilisticChaos(degree=0, process=process or GaussianProcess())
     emulator = emulate(x, y, inputs=inputs, method=method, seed=seed)
+    for names in emulator.inputs.dependent if emulator.inputs.declared.all() else ():
+        raise DataError(
+            f"{names} have a joint law, and this integral is for independent inputs. "
+            "Use emulate(x, y, inputs=inputs).moments()."
+        )
     for j in np.flatnonzero(~emulator.inputs.declared):
         name = emulator.inputs.names[j]
         raise DataError(f"The expectation depends on the law of {name!r}. Add it to inputs=.")

@@ -30,7 +30,7 @@ def emulate(
     x: Any,
     y: Any,
     *,
-    inputs: Mapping[str, Any] | None = None,
+    inputs: Mapping[Any, Any] | None = None,
     method: Method | None = None,
     seed: int | np.random.Generator | None = None,
     stochastic: bool | None = None,
@@ -54,7 +54,7 @@ def emulate(
     Args:
         x: The inputs, a row per run: a DataFrame, a dict of columns or an array.
         y: One output, a column per output, or the names of those columns in `x`.
-        inputs: The law of each input, by name. One that is left out is uniform over its runs.
+        inputs: The law of each input, by name or tuple of names. One left out follows its runs.
         method: `Stack()` unless given.
         seed: Makes the fit repeatable. Without it one is drawn, and kept as `emulator.seed`.
         stochastic: Whether the simulator is noisy. Repeats with differing outputs imply it.

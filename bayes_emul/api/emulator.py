@@ -42,6 +42,14 @@ class Emulator(FittedEmulator):
         """
         return sensitivity.sobol(self, probability, outputs, pairs)
 
+    def shapley(self, probability: float = 0.9, *, outputs: Outputs = None) -> pd.DataFrame:
+        """Shapley effects, a row per input: estimate, lower and upper.
+
+        They share out the whole variance, whether or not the inputs are dependent. With several
+        outputs, the index starts with the output.
+        """
+        return sensitivity.shapley(self, probability, outputs)
+
     def main_effects(
         self,
         probability: float = 0.9,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import cos, sin, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from bayes_emul._numerics.arrays import Bools, Floats, Ints, Terms
 from bayes_emul._numerics.compiling import compiled, inner
 from bayes_emul.data.inputs import InputSpace
 from bayes_emul.data.laws import Categorical, Distribution
-from bayes_emul.data.laws.recurrences import contrasts, recurrence
+from bayes_emul.data.laws.recurrences import RADIANS, contrasts, recurrence
 
 
 class BasisArrays(NamedTuple):
@@ -21,6 +22,7 @@ class BasisArrays(NamedTuple):
     contrasts: Floats
     categorical: Bools
     top: Ints
+    periodic: Bools
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +31,8 @@ class Basis:
 
     A numeric input's index is the degree of its polynomial, whose recurrence is in `shifts`
     and `scales`, (inputs, P). A categorical input's index picks one of its `contrasts`,
-    (inputs, index, code), all of which count as degree 1.
+    (inputs, index, code), all of which count as degree 1. A `periodic` input has the cosine
+    of its angle, the sine, the cosine of twice the angle and so on, each a degree above the last.
 
     Beyond `bounds` (2, inputs), the polynomials above `free_degrees` keep their value at the
     bound. That changes nothing where the law has weight.
@@ -42,6 +45,7 @@ class Basis:
     top: Ints
     bounds: Floats
     free_degrees: Ints
+    periodic: Bools | None = None
 
     @classmethod
     def from_laws(cls, laws: Sequence[Distribution], max_degree: int | Ints) -> "Basis":
@@ -57,23 +61,33 @@ class Basis:
                 size = len(law.levels)
                 table[j, :size, :size] = contrasts(law)
                 top[j] = size - 1 if degrees[j] else 0
+            elif law.period is not None:
+                top[j] = degrees[j]
             else:
                 shift, scale = recurrence(law, int(degrees[j]))
                 top[j] = len(shift)
                 shifts[j, : top[j]], scales[j, : top[j]] = shift, scale
         categorical = np.array([isinstance(law, Categorical) for law in laws], dtype=bool)
         unbounded = np.outer([-np.inf, np.inf], np.ones(count))
-        return cls(shifts, scales, table, categorical, top, unbounded, top)
+        periodic = np.array([law.period is not None for law in laws], dtype=bool)
+        return cls(shifts, scales, table, categorical, top, unbounded, top, periodic)
 
     @classmethod
     def of_inputs(cls, inputs: InputSpace, max_degree: int) -> "Basis":
-        """The basis up to `max_degree`, or what each input's distinct values can resolve."""
-        return cls.from_laws(inputs.laws, np.minimum(max_degree, inputs.distinct - 1))
+        """The basis up to `max_degree`, or what each input's distinct values can resolve.
+
+        The last of the parts of a whole has none, as the others' polynomials already span them.
+        """
+        degrees = np.minimum(max_degree, inputs.distinct - 1)
+        wholes = (names for names, law in inputs.joints.items() if law.total is not None)
+        degrees[inputs.positions(names[-1] for names in wholes)] = 0
+        return cls.from_laws(inputs.laws, degrees)
 
     @property
     def arrays(self) -> BasisArrays:
         """The argument of `evaluate_points`."""
-        fields = (self.shifts, self.scales, self.contrasts, self.categorical, self.top)
+        periodic = np.zeros(len(self.top), bool) if self.periodic is None else self.periodic
+        fields = (self.shifts, self.scales, self.contrasts, self.categorical, self.top, periodic)
         return BasisArrays._make(np.require(field, requirements=["C", "W"]) for field in fields)
 
     def degrees(self, terms: Terms) -> Ints:
@@ -105,6 +119,10 @@ class Basis:
         for p in range(len(values) - 2):
             centred, back = z[:, j] - self.shifts[j, p], self.scales[j, p - 1] * rises[p]
             rises[p + 2] = (values[p + 1] + centred * rises[p + 1] - back) / self.scales[j, p]
+        if self.periodic is not None and self.periodic[j]:
+            harmonics, is_sine = np.divmod(np.arange(len(values) - 2)[:, None], 2)
+            rates = RADIANS * (harmonics + 1)
+            rises[2:] = -sqrt(2.0) * rates * np.sin(rates * z[:, j] - np.pi / 2 * is_sine)
         held = (z[:, j] < self.bounds[0, j]) | (z[:, j] > self.bounds[1, j])
         rises[self.free_degrees[j] + 2 :, held] = 0.0
         others = terms * (np.arange(terms.shape[1]) != j)
@@ -134,6 +152,10 @@ def evaluate_points(basis: BasisArrays, j: int, z: Floats, out: Floats) -> None:
         if basis.categorical[j]:
             for i in range(len(z)):
                 following[i] = basis.contrasts[j, p + 1, int(z[i])]
+        elif basis.periodic[j]:
+            rate = RADIANS * (p // 2 + 1)
+            for i in range(len(z)):
+                following[i] = sqrt(2.0) * (sin(rate * z[i]) if p % 2 else cos(rate * z[i]))
         else:
             shift, inverse = basis.shifts[j, p], 1.0 / basis.scales[j, p]
             back = basis.scales[j, p - 1] if p else 0.0

@@ -24,10 +24,12 @@ def gauss_nodes(law: Distribution, degree: int) -> Floats:
 
     They are the law's Gauss nodes. A simulator cannot be run between the values of a discrete
     law, so there each node moves to the nearest value not yet taken. A category needs all of its
-    levels for degree 1.
+    levels for degree 1, and an angle takes equal steps.
     """
     if isinstance(law, Categorical):
         return np.arange(len(law.levels) if degree else 1, dtype=float)
+    if law.period is not None:
+        return np.sort(law.ppf((2 * np.arange(degree + 1) + degree + 1) / (2 * degree + 2) % 1))
     if law.discrete and len(law.nodes()[0]) <= degree + 1:
         return law.nodes()[0]
     shifts, scales = recurrence(law, degree + 1)

@@ -54,6 +54,8 @@ def design(
     if kind in _GRID_TRUNCATIONS:
         if runs is not None or degree is None:
             raise DataError(f"A {kind} grid's size follows from its degree. Give degree, not runs.")
+        if space.dependent:
+            raise DataError(f"A {kind} grid is for independent inputs. Use another kind.")
         check_whole("degree", degree, 0, MAX_DEGREE)
         return space.decode(Grid.create(space.laws, degree, _GRID_TRUNCATIONS[kind]).points()[0])
     if runs is None or degree is not None:

@@ -41,6 +41,7 @@ for _command in (
     emulation.predict,
     emulation.validate,
     emulation.sobol,
+    emulation.shapley,
     calibration.calibrate,
     calibration.extend,
     calibration.report,

@@ -199,16 +199,42 @@ def sobol(
     force: o.Force = False,
 ) -> None:
     """Say which inputs matter: a table of Sobol indices with their intervals."""
+    with claimed_table(out, [fit], force):
+        emulator, chosen = _emulator_and_outputs(fit, experiment, outputs)
+        with stage("Computing the Sobol indices"):
+            table = emulator.sobol(probability, pairs=pairs, outputs=chosen)
+        _emit_with_notes(table, out)
+
+
+def shapley(
+    fit: o.SavedFit,
+    outputs: o.Outputs = None,
+    probability: o.Probability = 0.9,
+    experiment: o.Experiment = None,
+    out: o.TableOut = None,
+    force: o.Force = False,
+) -> None:
+    """Share the variance between the inputs, dependent or not: a table of Shapley effects."""
+    with claimed_table(out, [fit], force):
+        emulator, chosen = _emulator_and_outputs(fit, experiment, outputs)
+        with stage("Computing the Shapley effects"):
+            table = emulator.shapley(probability, outputs=chosen)
+        _emit_with_notes(table, out)
+
+
+def _emulator_and_outputs(
+    fit: Path, experiment: str | None, outputs: o.Outputs
+) -> tuple["be.Emulator", list[str] | None]:
     from bayes_emul.cli import fits
     from bayes_emul.io.tables.names import expand_names, find_name
 
-    with claimed_table(out, [fit], force):
-        emulator = fits.emulator_in(fit, experiment)
-        known = emulator.outputs.names
-        wanted = expand_names(flags.names(outputs, lambda: known), known)
-        chosen = [find_name(name, known, "output") for name in wanted]
-        with stage("Computing the Sobol indices"):
-            table = emulator.sobol(probability, pairs=pairs, outputs=chosen or None)
-        for note in table.attrs["notes"]:
-            say(note)
-        emit(table.reset_index(), out)
+    emulator = fits.emulator_in(fit, experiment)
+    known = emulator.outputs.names
+    wanted = expand_names(flags.names(outputs, lambda: known), known)
+    return emulator, [find_name(name, known, "output") for name in wanted] or None
+
+
+def _emit_with_notes(table: Any, out: Path | None) -> None:
+    for note in table.attrs["notes"]:
+        say(note)
+    emit(table.reset_index(), out)

@@ -58,6 +58,8 @@ def new_inputs(table: Path | None, fit: Any, experiment: str | None) -> pd.DataF
     optional: list[str] = []
     if isinstance(fit, Emulator):
         needed, outputs, text = list(fit.inputs.names), fit.outputs.names, text_inputs(fit)
+        optional = [relation.names[0] for relation in fit.inputs.derived]
+        outputs += fit.inputs.columns
     else:
         chosen = pick_experiment(fit.calibration.experiments, experiment)
         measured, priors = chosen.observations, fit.calibration.parameters
@@ -86,7 +88,7 @@ def test_runs(files: Sequence[Path], emulator: Emulator) -> tuple[pd.DataFrame, 
     with stage("Reading the test runs"):
         source = _source(files)
         x, y = source.select(inputs, text_inputs(emulator)), source.select(outputs)
-    held = source.spellings([*inputs, *outputs])
+    held = source.spellings([*inputs, *outputs, *emulator.inputs.columns])
     warn_of_unused(source.names, held, source.label, inputs_are(inputs))
     return x, y
 

@@ -20,6 +20,7 @@ _NUMBER = r"id|no|nr|num|number|index|idx|name|label|#"
 _LABEL_NAME = re.compile(rf"({_RUN})({_NUMBER})?|id|no|nr|index|idx|#|unnamed\d+|level0|")
 # A run's number has these names, but so may a sweep: the trials of a learner, a row of turbines.
 _DOUBTFUL_NAMES = {"trial", "sample", "index", "test", "point", "row", "case", "record", "member"}
+_STATUSES = ("ok", "crashed", "timed out", "bad output")  # as `run` writes them
 _FEWEST_LABELS = 5
 _EVIDENT = 0.01
 
@@ -33,9 +34,10 @@ def drop_labels(
     frame: pd.DataFrame, y: Floats, stated: Collection[str]
 ) -> tuple[pd.DataFrame, list[str]]:
     """The inputs without the runs' labels, and remarks. A column with a stated law always stays."""
-    if (frame.nunique() > 1).sum() < 2:
-        return frame, []
-    labels = [name for name in frame.columns if name not in stated and _is_label(frame, name)]
+    # A column that is all that varies is the input, whatever its name.
+    several = (frame.nunique() > 1).sum() > 1
+    doubted = [name for name in frame.columns if several or name == "status"]
+    labels = [name for name in doubted if name not in stated and _is_label(frame, name)]
     sweeps = [name for name in labels if _may_be_sweep(frame, name, y)]
     labels = [name for name in labels if name not in sweeps]
     # Dakota follows each run's number with the name of the interface that made it.
@@ -49,7 +51,7 @@ def drop_labels(
         f"Column {name!r} only labels the runs, and was left out. To keep it, state its law."
         for name in labels
     ]
-    for name in (name for name in kept.columns if name not in stated):
+    for name in (name for name in kept.columns if name in doubted and name not in stated):
         if name in sweeps:
             doubt = "is named like a run's number, but seems to have an effect"
         elif _counts_rows(kept[name]) and _seems_idle(kept, name, y):
@@ -73,6 +75,8 @@ def _is_label(frame: pd.DataFrame, name: str) -> bool:
         return whole and (column.dropna().is_unique or _renames_an_input(frame, name))
     if not is_text(column) or column.count() < len(column) / 2:
         return False
+    if name == "status" and column.dropna().isin(_STATUSES).all():
+        return True
     if not column.dropna().is_unique:
         return named and _renames_an_input(frame, name)
     if TimeScale.of(column, "the runs"):

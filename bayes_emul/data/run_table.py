@@ -14,9 +14,10 @@ from bayes_emul.data.errors import DataError
 from bayes_emul.data.folds import find_groups, find_repeats, find_swept_inputs
 from bayes_emul.data.footers import count_data_rows, summary_words
 from bayes_emul.data.inputs import InputSpace
-from bayes_emul.data.labels import drop_labels
+from bayes_emul.data.laws import named_in
 from bayes_emul.data.limits import MAX_OUTPUTS, MAX_RUNS, check_limit
 from bayes_emul.data.outputs import varying_columns
+from bayes_emul.data.reading import read_inputs
 from bayes_emul.data.reduction import MOST_SEPARATE_OUTPUTS, looks_like_curves
 from bayes_emul.data.roles import check_same_rows, is_names, take_columns, take_groups
 from bayes_emul.data.ties import find_placeholders, lone_plateau, stated_placeholders
@@ -90,9 +91,7 @@ def read_runs(
     _check_enough(len(frame), "runs")
     if transform != "log":
         _check_magnitudes(values, names)
-    stated = set(map(str, inputs)) if isinstance(inputs, Mapping) else set()
-    frame, remarks = drop_labels(frame, _without_gaps(values), stated)
-    space = InputSpace.from_runs(frame, inputs)
+    space, remarks = read_inputs(frame, _without_gaps(values), inputs, lost)
     coded = space.encode(frame, "the runs")
     if len(footer):
         remarks.append(f"A summary of the runs was left out: {describe_rows(footer)}.")
@@ -114,7 +113,7 @@ def read_runs(
         values,
         find_groups(coded, space.categorical) if labels is None else labels[usable],
         bool(stochastic),
-        _encode_failed(space, lost[frame.columns]),
+        _encode_failed(space, lost[list(space.names)]),
         tuple(remarks),
         notes,
         frame.index,
@@ -124,7 +123,7 @@ def read_runs(
 
 def read_test_runs(table: RunTable, x: Any, y: Any) -> tuple[Floats, Floats]:
     """Further runs as (m, inputs) and (m, outputs) arrays, with columns matched by name."""
-    frame = as_frame(x, "the test runs", table.inputs.names)
+    frame = table.inputs.as_frame(x, "the test runs")
     if is_names(y):
         frame, outputs = _split_outputs(frame, y)
     else:
@@ -209,7 +208,7 @@ def _array_names(x: Any, inputs: Any) -> list[str] | None:
     if has_names(x) or not isinstance(inputs, Mapping):
         return None
     default = as_frame(x, "the runs").columns
-    names = [str(name) for name in inputs]
+    names = named_in(inputs)
     return names if len(names) == len(default) and set(names) != set(default) else None
 
 

@@ -1,7 +1,8 @@
 """Covariance kernels of the Gaussian process emulators, on standardised inputs.
 
 Each input is first warped, ``w_j = warp_j(z_j)``, and its gap between two points is
-``g_j = (w_j - w'_j) / length_j`` (for a category, ``1 / length_j`` if the levels differ). Then
+``g_j = (w_j - w'_j) / length_j`` (for a category, ``1 / length_j`` if the levels differ; for a
+periodic input, which has no warp or envelope, the difference is the chord of its circle). Then
 
     separable:  k = s(z) s(z') * product over j of (offset_j + (1 - offset_j) rho(|g_j|))
     radial:     k = s(z) s(z') * rho(|g|)
@@ -16,13 +17,14 @@ throughout the range that the runs cover. It leaves the mean alone and widens ex
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import exp
+from math import exp, sin
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayes_emul._numerics.arrays import Bools, Floats, Ints
 from bayes_emul._numerics.compiling import compiled, in_place
+from bayes_emul.data.laws.recurrences import RADIANS
 from bayes_emul.kernels.profiles import FAMILIES, SQUARED_EXPONENTIAL, fill_profile
 
 # Far outside the runs the envelope stops growing, so that predictions stay finite.
@@ -80,6 +82,7 @@ class KernelArrays(NamedTuple):
     power: float
     radial: bool
     categorical: Bools
+    periodic: Bools
     rates: Floats  # reciprocal lengths
     offsets: Floats
     tilts: Floats
@@ -103,6 +106,7 @@ class Kernel:
     arches: Floats
     warp: Warp
     doubt: float = 0.0
+    periodic: Bools | None = None
 
     @classmethod
     def stationary(
@@ -145,6 +149,7 @@ class Kernel:
         summed = self.radial or (family == SQUARED_EXPONENTIAL and not self.offsets.any())
         vectors = (1 / self.lengths, self.offsets, self.tilts, self.arches)
         fields: list[Any] = [family, float(self.power), bool(summed), np.array(self.categorical)]
+        fields.append(np.full(len(self.lengths), False if self.periodic is None else self.periodic))
         return KernelArrays._make([*fields, *(np.array(each, dtype=float) for each in vectors)])
 
     def place(self, z: Floats) -> Floats:
@@ -184,11 +189,12 @@ class Kernel:
         if self.categorical[j] or j not in self.active:
             return np.zeros((len(a), len(b)))
         left, right = self.place(a), self.place(b)
-        gaps = (left[j, :, None] - right[j]) / self.lengths[j]
-        squares = gaps**2
-        for k in (k for k in self.active if k != j and self.arrays.radial):
-            square = np.minimum((left[k, :, None] - right[k]) ** 2, square_cap(self.categorical[k]))
-            squares += square / self.lengths[k] ** 2
+        gaps, squares = left[j, :, None] - right[j], np.zeros((len(a), len(b)))
+        if self.arrays.periodic[j]:
+            gaps = np.sin(RADIANS * gaps) / RADIANS  # half the derivative of the squared chord
+        gaps /= self.lengths[j]
+        for k in self.active if self.arrays.radial else [j]:
+            _add_squares(self.arrays, k, left[k], right[k], squares)
         values, decays = np.empty((2, squares.size))
         fill_profile(self.arrays.family, self.power, squares.ravel(), squares.size, values, decays)
         offset = 0.0 if self.arrays.radial else self.offsets[j]
@@ -259,9 +265,7 @@ def fill_correlations(
         squares[m] = 0.0
     kept = 1.0 if kernel.radial else 0.0
     for j in inputs:
-        here, weight, cap = a[j, i], kernel.rates[j] ** 2, square_cap(kernel.categorical[j])
-        for m in range(count):
-            squares[m] = kept * squares[m] + weight * min((here - b[j, m]) ** 2, cap)
+        add_squared_gaps(kernel, j, a[j, i], b[j], count, kept, squares)
         if not kernel.radial:
             fill_profile(kernel.family, kernel.power, squares, count, values, decays)
             offset = kernel.offsets[j]
@@ -269,6 +273,27 @@ def fill_correlations(
                 row[m] *= offset + (1.0 - offset) * values[m]
     if kernel.radial:
         fill_profile(kernel.family, kernel.power, squares, count, row, decays)
+
+
+@in_place
+def add_squared_gaps(
+    kernel: KernelArrays, j: int, here: float, there: Floats, count: int, kept: float, out: Floats
+) -> None:
+    """Write ``kept * out + g_j^2`` to ``out``, for ``count`` warped values of input ``j``."""
+    weight, cap = kernel.rates[j] ** 2, square_cap(kernel.categorical[j])
+    if kernel.periodic[j]:
+        for m in range(count):
+            chord = 2 * sin(RADIANS * (here - there[m]) / 2) / RADIANS
+            out[m] = kept * out[m] + weight * chord**2
+    else:
+        for m in range(count):
+            out[m] = kept * out[m] + weight * min((here - there[m]) ** 2, cap)
+
+
+@compiled
+def _add_squares(kernel: KernelArrays, j: int, a: Floats, b: Floats, out: Floats) -> None:
+    for i in range(len(a)):
+        add_squared_gaps(kernel, j, a[i], b, len(b), 1.0, out[i])
 
 
 @compiled

@@ -8,7 +8,7 @@ from bayes_emul.plots.calibration import (
     plot_parameters,
     plot_trace,
 )
-from bayes_emul.plots.emulator import plot_main_effects, plot_sobol, plot_term_counts
+from bayes_emul.plots.emulator import plot_main_effects, plot_shapley, plot_sobol, plot_term_counts
 from bayes_emul.plots.validation import (
     plot_coverage,
     plot_density,
@@ -27,6 +27,7 @@ __all__ = [
     "plot_pairs",
     "plot_parameters",
     "plot_predictions",
+    "plot_shapley",
     "plot_sobol",
     "plot_term_counts",
     "plot_trace",

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bayes_emul.analysis.sensitivity import main_effects, sobol
+from bayes_emul.analysis.sensitivity import main_effects, shapley, sobol
 from bayes_emul.emulators.results.fitted import FittedEmulator
 from bayes_emul.emulators.results.summaries import term_count_table
 from bayes_emul.plots.canvas import BLUE, ORANGE, panels, plain
@@ -30,8 +30,23 @@ def plot_sobol(emulator: FittedEmulator, output: str | int = 0, probability: flo
         axes.hlines(rows + shift, *ends, color="black", linewidth=1)
     axes.set_yticks(rows, [plain(name) for name in table.index])
     name = plain(emulator.outputs.names[emulator.outputs.index(output)])
-    axes.set(xlabel=f"Share of the variance of {name}, for independent inputs", xlim=(0, None))
+    axes.set(xlabel=f"Share of the variance of {name}, for {table.columns.name}", xlim=(0, None))
     figure.legend(frameon=False, loc="outside upper center", ncols=2)
+    return figure
+
+
+def plot_shapley(
+    emulator: FittedEmulator, output: str | int = 0, probability: float = 0.9
+) -> Figure:
+    """Shapley effects with intervals, for the 20 inputs that matter most."""
+    table = shapley(emulator, probability, output).sort_values("estimate").tail(_MOST_BARS)
+    figure, (axes,) = panels(size=(5.6, 1.2 + 0.28 * len(table)))
+    rows = np.arange(len(table))
+    axes.barh(rows, table["estimate"], 0.7, color=BLUE)
+    axes.hlines(rows, table["lower"], table["upper"], color="black", linewidth=1)
+    axes.set_yticks(rows, [plain(name) for name in table.index])
+    name = plain(emulator.outputs.names[emulator.outputs.index(output)])
+    axes.set(xlabel=f"Share of the variance of {name} (Shapley effect)", xlim=(0, None))
     return figure
 
 
@@ -43,15 +58,17 @@ def plot_main_effects(
 ) -> Figure:
     """The output's mean as each input varies; by default the 12 inputs that matter most."""
     if inputs is None and emulator.inputs.size > _MOST_PANELS:
-        inputs = list(
-            sobol(emulator, probability, output, False)["total"].nlargest(_MOST_PANELS).index
-        )
+        if emulator.inputs.dependent:
+            shares = shapley(emulator, probability, output)["estimate"]
+        else:
+            shares = sobol(emulator, probability, output, False)["total"]
+        inputs = list(shares.nlargest(_MOST_PANELS).index)
     table = main_effects(emulator, probability, output, inputs)
     effects = dict(list(table.groupby("input", sort=False)))
     figure, axes = panels(len(effects), size=(2.8, 2.6), sharey=True)
     for panel, (name, effect) in zip(axes, effects.items(), strict=True):
         j = emulator.inputs.names.index(str(name))
-        law, categorical = emulator.inputs.laws[j], emulator.inputs.categorical[j]
+        law, categorical = emulator.inputs.margin(j), emulator.inputs.categorical[j]
         values = [plain(value) if categorical else value for value in effect["value"]]
         if scale := emulator.inputs.times.get(str(name)):
             values = scale.encode(effect["value"], "the effects").tolist()

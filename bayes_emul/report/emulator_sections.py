@@ -53,13 +53,18 @@ def _add_sensitivity(page: Page, emulator: Emulator, outputs: list[str]) -> None
     if not outputs:
         page.add(SENSITIVITY, Text("No output varies."))
         return
-    table = emulator.sobol(outputs=outputs[0])
+    if emulator.inputs.dependent:
+        title, key, plot = "Shapley effects", "estimate", plots.plot_shapley
+        table = emulator.shapley(outputs=outputs[0])
+    else:
+        title, key, plot = "Sobol indices", "total", plots.plot_sobol
+        table = emulator.sobol(outputs=outputs[0])
     page.add(SENSITIVITY, *map(Text, table.attrs["notes"]))
     if len(outputs) == 1:
-        page.add(SENSITIVITY, Grid.of(table.sort_values("total", ascending=False).round(4)))
+        page.add(SENSITIVITY, Grid.of(table.sort_values(key, ascending=False).round(4)))
     for output in outputs:
-        caption = f"Sobol indices of {output}, with 90% intervals."
-        page.add(SENSITIVITY, Picture.of(plots.plot_sobol(emulator, output), caption))
+        caption = f"{title} of {output}, with 90% intervals."
+        page.add(SENSITIVITY, Picture.of(plot(emulator, output), caption))
     if len(outputs) == 1:
         caption = f"The mean of {outputs[0]} as each input varies, with 90% intervals."
         page.add(SENSITIVITY, Picture.of(plots.plot_main_effects(emulator, outputs[0]), caption))

@@ -95,8 +95,10 @@ def _posterior_page(posterior: "Posterior", execution: dict[str, Any]) -> Page:
 
 
 def _add_emulator_settings(page: Page, emulator: Emulator, name: str) -> None:
-    laws = zip(emulator.inputs.names, emulator.inputs.laws, strict=True)
-    lines = [*describe_emulator(emulator), *(f"  {key}: {law.describe()}" for key, law in laws)]
+    space = emulator.inputs
+    lines = describe_emulator(emulator)
+    lines += [f"  {key}: {space.describe(j)}" for j, key in enumerate(space.names)]
+    lines += [f"  {', '.join(keys)}: {law.describe()}" for keys, law in space.dependent.items()]
     heading = f"Emulator of {name}" if name else "Emulator"
     page.add(SETTINGS, Text(heading, "heading"), Text("\n".join(lines), "code"))
 

@@ -19,8 +19,8 @@ def space():
     return InputSpace.from_runs(RUNS, {"n": stats.poisson(2)})
 
 
-def test_laws_are_inferred_and_padded_by_one_gap(space):
-    assert space.laws[0].support == (-1, 5)
+def test_laws_are_inferred_and_padded_by_one_gap_but_not_across_zero(space):
+    assert space.laws[0].support == (0, 5)
     assert space.laws[1] == Categorical(["x", "y"])
     assert Basis.of_inputs(space, 10).top.tolist() == [4, 1, 3, 0]
 

@@ -62,7 +62,8 @@ def test_runs_that_cannot_determine_the_terms_are_refused():
         fit(be.PolynomialChaos(3), runs)
     line = np.linspace(0, 1, 20)
     with pytest.raises(be.DataError, match="tell only 2"):
-        be.emulate({"a": line, "b": line}, line**2, method=be.PolynomialChaos(1))
+        laws = dict.fromkeys("ab", (0, 1))
+        be.emulate({"a": line, "b": line}, line**2, inputs=laws, method=be.PolynomialChaos(1))
     with pytest.raises(be.DataError, match="AdaptiveChaos"):
         fit(be.PolynomialChaos(5), standard_runs(lambda *z: z[0], 50, 200))
 

@@ -1,11 +1,16 @@
 """What an integral over the inputs assumes, and whether the runs bear that out."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from bayes_emul._numerics.arrays import Floats
-from bayes_emul.data.errors import ExtrapolationWarning, ModelWarning, warn
+from bayes_emul.data.columns import shortened
+from bayes_emul.data.errors import DataError, ExtrapolationWarning, ModelWarning, warn
+from bayes_emul.data.inputs import InputSpace
+from bayes_emul.data.laws import named_in
 from bayes_emul.data.outputs import divide
 from bayes_emul.emulators.results.fitted import FittedEmulator
 
@@ -14,18 +19,19 @@ _FALSE_ALARM_RATE = 0.002
 _NOTABLE_MASS = 0.1
 _NOTABLE_SHARE = 0.02
 _MOST_ROWS = 5_000
+_LISTED = 8
 
 
 def state_assumptions(
-    table: pd.DataFrame, emulator: FittedEmulator, columns: list[int]
+    table: pd.DataFrame, emulator: FittedEmulator, columns: list[int], cautions: Sequence[str] = ()
 ) -> pd.DataFrame:
     """Label `table` with what it assumes, in `attrs["notes"]`, and warn where the runs disagree."""
-    correlated, uncovered = _correlation_notes(emulator), _coverage_notes(emulator)
+    correlated, uncovered = [*cautions, *_correlation_notes(emulator)], _coverage_notes(emulator)
     for note in correlated:
         warn(note, ModelWarning)
     for note in uncovered:
         warn(note, ExtrapolationWarning)
-    table.columns.name = "independent inputs"
+    table.columns.name = f"{'' if emulator.inputs.dependent else 'in'}dependent inputs"
     unexplained = _unexplained_notes(emulator, columns)
     table.attrs["notes"] = (_laws_note(emulator), *correlated, *uncovered, *unexplained)
     return table
@@ -36,11 +42,31 @@ def unexplained_variance(emulator: FittedEmulator) -> Floats:
     return np.nan_to_num(emulator.source(emulator.x).steady_variance)
 
 
+def dependence_notes(inputs: InputSpace, pairs: bool) -> list[str]:
+    """Refuse Sobol indices under a stated joint law, and qualify them under one from the runs."""
+    if not (names := named_in(inputs.dependent)):
+        return []
+    note = (
+        f"The inputs {shortened(names, _LISTED)} are dependent, so Sobol indices do not share out "
+        "the variance. Use shapley(), or the command of that name, whose effects do."
+    )
+    if pairs or inputs.declared[inputs.positions(names)].any():
+        raise DataError(note)
+    return [
+        f"{note} Here, first counts all that an input tells of the output, and total only what "
+        "no other input tells."
+    ]
+
+
 def _laws_note(emulator: FittedEmulator) -> str:
+    inputs = emulator.inputs
     note = "These figures are for independent inputs with the stated laws."
-    if emulator.inputs.declared.all():
+    if inputs.dependent:
+        groups = "; ".join(shortened(names, _LISTED) for names in inputs.dependent)
+        note = f"These figures follow the joint law of the dependent inputs: {groups}."
+    if inputs.declared.all():
         return note
-    return f"{note} An input with no stated law is taken as uniform over its runs."
+    return f"{note} An input with no stated law follows its runs."
 
 
 def _correlation_notes(emulator: FittedEmulator) -> list[str]:
@@ -54,6 +80,9 @@ def _correlation_notes(emulator: FittedEmulator) -> list[str]:
     centred = ranks - ranks.mean(axis=0)
     unit = divide(centred, np.linalg.norm(centred, axis=0))
     correlation = np.triu(unit.T @ unit, 1)
+    for names in inputs.dependent:
+        own = np.isin(used, inputs.positions(names))
+        correlation[np.ix_(own, own)] = 0.0
     i, j = np.unravel_index(np.abs(correlation).argmax(), correlation.shape)
     runs = len(np.unique(emulator.groups[::step]))
     score = -special.ndtri(_FALSE_ALARM_RATE / (len(used) * (len(used) - 1)))
@@ -63,15 +92,16 @@ def _correlation_notes(emulator: FittedEmulator) -> list[str]:
     return [
         f"The runs contradict independent inputs: {inputs.names[used[i]]!r} and "
         f"{inputs.names[used[j]]!r} have a rank correlation of {correlation[i, j]:.2f}. The result "
-        "is for the stated independent laws, so it relies on combinations that were never run. "
-        "Restate the inputs as independent ones, or add runs that fill the gaps."
+        "takes them as independent, so it relies on combinations that were never run. State their "
+        "joint law and use shapley(), or add runs that fill the gaps."
     ]
 
 
 def _coverage_notes(emulator: FittedEmulator) -> list[str]:
     inputs = emulator.inputs
-    quantiles = np.tile(np.linspace(0.005, 0.995, 100)[:, None], inputs.size)
-    beyond = inputs.outside(inputs.from_unit(quantiles)).mean(axis=0)
+    levels = np.linspace(0.005, 0.995, 100)
+    quantiles = np.column_stack([inputs.margin(j).ppf(levels) for j in range(inputs.size)])
+    beyond = inputs.outside(quantiles).mean(axis=0)
     j = int(beyond.argmax())
     if beyond[j] <= _NOTABLE_MASS:
         return []

@@ -3,21 +3,27 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations, combinations_with_replacement
-from typing import Literal
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy import sparse
 
-from bayes_emul._numerics.arrays import Floats, Ints, Terms
+from bayes_emul._numerics.arrays import Floats, Terms
+from bayes_emul.analysis.sensitivity.estimators import (
+    Estimate,
+    Shares,
+    along_orders,
+    by_conditioning,
+    pick_and_freeze,
+)
 from bayes_emul.analysis.sensitivity.integration import (
     Functions,
-    Values,
     integrate,
     latent_functions,
     member_draws,
     transformed_functions,
 )
+from bayes_emul.emulators.members.protocol import Member
 from bayes_emul.emulators.members.surrogate import Surrogate
 from bayes_emul.emulators.results.fitted import FittedEmulator
 
@@ -30,11 +36,11 @@ class Decomposition:
     """Draws (count, parts, outputs), whose parts are the mean, the variance, and then its shares.
 
     The shares are none, or each input's first-order variance and then each one's total, or each
-    pair's second-order variance.
+    pair's second-order variance, or each input's Shapley value.
     """
 
     emulator: FittedEmulator
-    shares: Literal["none", "inputs", "pairs"]
+    shares: Shares
     rng: np.random.Generator
 
     def blocks(self, columns: list[int]) -> Iterator[Floats]:
@@ -51,7 +57,8 @@ class Decomposition:
     @property
     def _parts(self) -> int:
         size = self.emulator.inputs.size
-        return 2 + {"none": 0, "inputs": 2 * size, "pairs": size * (size - 1) // 2}[self.shares]
+        pairs = size * (size - 1) // 2
+        return 2 + {"none": 0, "inputs": 2 * size, "pairs": pairs, "shapley": size}[self.shares]
 
     def _count(self, values_per_part: int = 1) -> int:
         return int(np.clip(_MOST_VALUES // (self._parts * values_per_part), 100, 1_000))
@@ -64,9 +71,13 @@ class Decomposition:
             return draws
         if not outputs.mapping.linear[column]:
             return self._of_transformed([column])
+
+        def exact(_: Member, terms: Terms, coefficients: Floats) -> Floats:
+            return self._exact([(terms, coefficients)])[..., 0]
+
         draws = member_draws(
             self.emulator.surrogates[int(np.argmax(outputs.loadings[:, column]))],
-            lambda _, terms, coefficients: self._exact([(terms, coefficients)])[..., 0],
+            None if self.emulator.inputs.joints else exact,
             self._sampled,
             self._count(),
             self.rng,
@@ -97,7 +108,7 @@ class Decomposition:
     def _component_products(self, surrogates: tuple[Surrogate, ...], count: int) -> Floats:
         drawn = [surrogate.coefficient_draws(count, self.rng) for surrogate in surrogates]
         polynomials = [polynomial for polynomial in drawn if polynomial is not None]
-        if len(polynomials) == len(surrogates):
+        if len(polynomials) == len(surrogates) and not self.emulator.inputs.joints:
             return self._exact(polynomials)
         functions = latent_functions(list(surrogates), self.rng)
         return self._sampled(functions, count, crossed=True)
@@ -124,6 +135,8 @@ class Decomposition:
         blocks = [order > 0]
         if self.shares == "inputs":
             blocks += [present & (order == 1), present]
+        if self.shares == "shapley":  # A term is shared equally between its inputs.
+            blocks.append(present / np.maximum(order, 1))
         if self.shares == "pairs":
             first, second = np.triu_indices(present.shape[1], 1)
             paired = sparse.csc_array(present & (order == 2))
@@ -131,42 +144,10 @@ class Decomposition:
         return sparse.hstack([sparse.csr_array(block, dtype=float) for block in blocks], "csr")
 
     def _sampled(self, functions: Functions, count: int, crossed: bool = False) -> Floats:
-        hybrids = {"none": 0, "inputs": 1, "pairs": 2}[self.shares]
-        statistic = partial(self._pick_and_freeze, crossed)
-        sizes = {"samples": 2, "per_input": hybrids, "count": count}
+        estimator = along_orders if self.shares == "shapley" else pick_and_freeze
+        per_input = {"none": 0, "pairs": 2}.get(self.shares, 1)
+        if self.shares == "inputs" and self.emulator.inputs.dependent:
+            estimator, per_input = by_conditioning, 3
+        statistic = partial(estimator, Estimate(self.shares, crossed))
+        sizes = {"per_input": per_input, "count": count}
         return integrate(statistic, functions, self.emulator, **sizes, rng=self.rng)
-
-    def _pick_and_freeze(
-        self, crossed: bool, functions: Values, used: Ints, a: Floats, b: Floats
-    ) -> Floats:
-        """Estimates from two samples and their hybrids: (paths, parts, q[, q] if `crossed`).
-
-        With D_j the change in f(a) when input j is taken from b, and E_i the reverse, the first-
-        order variance is E[f(b) D_j] (Saltelli), the total E[D_j^2] / 2 (Jansen), and a pair's
-        E[E_i D_j]. All vanish with the input's effect, so small indices have small errors.
-        """
-
-        def product(u: Floats, v: Floats) -> Floats:
-            total = u @ v.swapaxes(1, 2) if crossed else np.einsum("cqn,cqn->cq", u, v)
-            return total / len(a)
-
-        def changes(base: Floats, other: Floats, varied: Ints) -> tuple[Floats, list[Floats]]:
-            values = functions(base, other, varied)
-            found = dict(zip(varied, values[1:] - values[0], strict=True))
-            unchanged = np.zeros_like(values[0])
-            return values[0], [found.get(j, unchanged) for j in range(base.shape[1])]
-
-        at_a, forward = changes(a, b, used[:0] if self.shares == "none" else used)
-        at_b, reverse = changes(b, a, used if self.shares == "pairs" else used[:0])
-        mean = (at_a + at_b).mean(axis=-1, keepdims=True) / 2
-        apart_a, apart_b = at_a - mean, at_b - mean
-        variance = (product(apart_a, apart_a) + product(apart_b, apart_b)) / 2
-        parts = [np.broadcast_to(mean if crossed else mean[..., 0], variance.shape), variance]
-        if self.shares == "inputs":
-            parts += [product(apart_b, change) for change in forward]
-            parts += [product(change, change) / 2 for change in forward]
-        if self.shares == "pairs":
-            parts += [
-                product(reverse[i], forward[j]) for i, j in combinations(range(a.shape[1]), 2)
-            ]
-        return np.stack(parts, axis=1)

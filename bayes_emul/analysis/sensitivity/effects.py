@@ -15,11 +15,13 @@ from bayes_emul.analysis.sensitivity.integration import (
     integrate,
     member_draws,
     transformed_functions,
+    values_at,
 )
+from bayes_emul.analysis.sensitivity.sampling import Sample
 from bayes_emul.data.columns import suggest
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.inputs import InputSpace
-from bayes_emul.data.laws import Categorical
+from bayes_emul.data.laws import Finite, named_in
 from bayes_emul.emulators.results.fitted import FittedEmulator
 from bayes_emul.emulators.results.prediction import interval_levels
 from bayes_emul.mcmc.running.execution import single_threaded_blas
@@ -28,7 +30,7 @@ _DRAWS = 400
 _GRID_POINTS = 25
 
 Grids = dict[int, Floats]
-"""The standardised values at which each chosen input is held."""
+"""The values at which each chosen input is held, in the user's units."""
 
 
 def main_effects(
@@ -37,11 +39,10 @@ def main_effects(
     """See `Emulator.main_effects`."""
     space, column = emulator.inputs, emulator.outputs.index(output)
     levels = [0.5, *interval_levels(probability)]
-    values = {j: _grid(space, j) for j in _positions(space, inputs)}
-    grids = {j: space.standardise_column(j, grid) for j, grid in values.items()}
+    grids = {j: _grid(space, j) for j in _positions(space, inputs)}
     with single_threaded_blas():
         figures = np.quantile(_effect_draws(emulator, column, grids), levels, axis=0)
-    rows = [(space.names[j], v) for j, grid in values.items() for v in space.decode_column(j, grid)]
+    rows = [(space.names[j], v) for j, grid in grids.items() for v in space.decode_column(j, grid)]
     table = pd.DataFrame(rows, columns=["input", "value"])
     table[["estimate", "lower", "upper"]] = figures.T
     return state_assumptions(table, emulator, [column])
@@ -50,42 +51,53 @@ def main_effects(
 def _effect_draws(emulator: FittedEmulator, column: int, grids: Grids) -> Floats:
     """(draws, all grid points), in the user's units."""
     outputs, rng = emulator.outputs, np.random.default_rng(emulator.seed)
-    size = sum(map(len, grids.values()))
+    space, size = emulator.inputs, sum(map(len, grids.values()))
+    exact = None if space.joints else partial(_exact, space, grids)
 
     def sampled(functions: Functions, count: int) -> Floats:
-        sizes = {"samples": 1, "per_input": _GRID_POINTS, "count": count}
-        return integrate(partial(_held_means, grids), functions, emulator, **sizes, rng=rng)
+        sizes = {"per_input": _GRID_POINTS, "count": count}
+        return integrate(partial(_held_means, space, grids), functions, emulator, **sizes, rng=rng)
 
     if not outputs.mapping.linear[column] and not outputs.constant[column]:
         return sampled(transformed_functions(emulator, [column], rng), _DRAWS)
     draws = np.full((_DRAWS, size), outputs.backward(outputs.centre)[column])
     for loading, surrogate in zip(outputs.loadings[:, column], emulator.surrogates, strict=True):
         if loading:
-            draws += loading * member_draws(surrogate, partial(_exact, grids), sampled, _DRAWS, rng)
+            draws += loading * member_draws(surrogate, exact, sampled, _DRAWS, rng)
     return draws
 
 
-def _exact(grids: Grids, member: Any, terms: Terms, coefficients: Floats) -> Floats:
+def _exact(
+    space: InputSpace, grids: Grids, member: Any, terms: Terms, coefficients: Floats
+) -> Floats:
     """Terms that hold any other input average to zero."""
     effects = []
     for j, grid in grids.items():
         alone = np.count_nonzero(terms, axis=1) == (terms[:, j] > 0)
         z = np.zeros((len(grid), terms.shape[1]))
-        z[:, j] = grid
+        z[:, j] = space.standardise_column(j, grid)
         effects.append(coefficients[:, alone] @ member.basis.columns(z, terms[alone]))
     return np.hstack(effects)
 
 
-def _held_means(grids: Grids, functions: Values, used: Ints, z: Floats) -> Floats:
-    """The means (draws, all grid points) over the points `z`, with one input held at a time."""
+def _held_means(
+    space: InputSpace, grids: Grids, functions: Values, used: Ints, sample: Sample
+) -> Floats:
+    """The means (draws, all grid points) over the sample, given one input at a time."""
+    z, tied = sample.a, space.positions(named_in(sample.space.dependent))
     overall = functions(z, z, used[:0])[0].mean(axis=-1)
     means = {j: np.repeat(overall, len(grid), axis=1) for j, grid in grids.items()}
-    for step in range(max(map(len, grids.values()))):
-        varied = np.array([j for j in used if step < len(grids.get(j, ()))], dtype=np.int64)
+    free = {j: space.standardise_column(j, grids[j]) for j in used if j in grids and j not in tied}
+    for step in range(max(map(len, free.values()), default=0)):
+        varied = np.array([j for j, grid in free.items() if step < len(grid)], dtype=np.int64)
         held = z.copy()
-        held[:, varied] = [grids[j][step] for j in varied]
+        held[:, varied] = [free[j][step] for j in varied]
         for j, values in zip(varied, functions(z, held, varied)[1:], strict=True):
             means[j][:, step] = values[:, 0].mean(axis=-1)
+    for k, j in enumerate(sample.varied):
+        if j in tied and j in grids:
+            points = sample.at(k, grids[j])
+            means[j] = values_at(functions, points)[:, :, 0].mean(axis=-1).T
     return np.hstack(list(means.values()))
 
 
@@ -97,7 +109,7 @@ def _positions(space: InputSpace, names: Sequence[str] | None) -> list[int]:
 
 
 def _grid(space: InputSpace, j: int) -> Floats:
-    law = space.laws[j]
-    if isinstance(law, Categorical):
-        return np.arange(float(len(law.levels)))
+    law = space.margin(j)
+    if space.categorical[j] or (isinstance(law, Finite) and len(law.values) <= _GRID_POINTS):
+        return law.nodes()[0]
     return np.unique(law.ppf(np.linspace(0.005, 0.995, _GRID_POINTS)))

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from bayes_emul._numerics.arrays import Bools, Floats, Ints, Terms
+from bayes_emul.analysis.sensitivity.sampling import Sample
 from bayes_emul.data.inputs import InputSpace
 from bayes_emul.data.outputs import divide
 from bayes_emul.emulators.members.hybrids import AtHybrids, mean_and_paths
@@ -37,20 +38,19 @@ class Functions:
 
 
 def integrate(
-    statistic: Callable[..., Floats],
+    statistic: Callable[[Values, Ints, Sample], Floats],
     functions: Functions,
     emulator: FittedEmulator,
     *,
-    samples: int,
     per_input: int,
     count: int,
     rng: np.random.Generator,
 ) -> Floats:
     """`count` draws of an integral, whose spread includes the error of integrating.
 
-    `statistic(values, used, *z)` gives an estimate per draw from `samples` independent
-    quasi-random arrays z, where `values` depends only on the inputs listed in `used`.
-    For each point it evaluates `values` about `per_input` times for each of those.
+    `statistic(values, used, sample)` gives an estimate per draw, where `values` depends only on
+    the inputs listed in `used`. For each point it evaluates `values` about `per_input` times for
+    each of those.
 
     The centre is cheap, more so with its idle inputs held still, and is integrated on many
     points. Paths are dear but lie near it, so their differences from it need few.
@@ -59,18 +59,20 @@ def integrate(
     middle = inputs.standardise(inputs.from_unit(np.full((1, inputs.size), 0.5)))
     ranked, used = _screen(functions.centre, inputs, rng)
 
-    def control(*z: Floats) -> Floats:
-        return statistic(functions.centre, np.flatnonzero(used), *np.where(used, z, middle))
+    def held(base: Floats, other: Floats, varied: Ints) -> Floats:
+        return functions.centre(np.where(used, base, middle), np.where(used, other, middle), varied)
 
-    def differences(*z: Floats) -> Floats:
-        return statistic(functions.paths, np.arange(inputs.size), *z) - control(*z)
+    def control(sample: Sample) -> Floats:
+        return statistic(held, np.flatnonzero(used), sample)
 
-    def average(estimate: Callable[..., Floats], varied: Ints, evaluations: float) -> Floats:
-        cost = (samples + per_input * len(varied)) * max(functions.cost / 2, 1)
+    def differences(sample: Sample) -> Floats:
+        return statistic(functions.paths, np.arange(inputs.size), sample) - control(sample)
+
+    def average(estimate: Callable[[Sample], Floats], varied: Ints, evaluations: float) -> Floats:
+        drawn = inputs.only(inputs.names[j] for j in varied).size
+        cost = (2 + per_input * drawn) * max(functions.cost / 2, 1)
         power = int(np.clip(np.log2(evaluations / cost / _SCRAMBLES).round(), 4, 13))
-        estimates = (
-            estimate(*_designs(inputs, varied, samples, power, rng)) for _ in range(_SCRAMBLES)
-        )
+        estimates = (estimate(Sample.draw(inputs, varied, power, rng)) for _ in range(_SCRAMBLES))
         return _average_with_error(estimates, count, rng)
 
     many = np.clip(1e8 / len(emulator.x), *_MEAN_EVALUATIONS)
@@ -80,24 +82,11 @@ def integrate(
 
 def _screen(centre: Values, inputs: InputSpace, rng: np.random.Generator) -> tuple[Ints, Bools]:
     """The inputs in order of their effect on a few points, and those whose effect counts."""
-    a, b = _designs(inputs, np.arange(inputs.size), 2, 5, rng)
-    values = centre(a, b, np.arange(inputs.size))
+    sample = Sample.draw(inputs, np.arange(inputs.size), 5, rng)
+    values = centre(sample.a, sample.b, np.arange(inputs.size))
     effects = np.mean((values[1:] - values[0]) ** 2, axis=(1, 3))
     shares = divide(effects, effects.sum(axis=0)).max(axis=1)
     return np.argsort(-shares, kind="stable"), shares >= min(_IDLE_SHARE, shares.max())
-
-
-def _designs(
-    inputs: InputSpace, varied: Ints, samples: int, power: int, rng: np.random.Generator
-) -> Floats:
-    """(samples, 2^power, inputs) scrambled Sobol points, whose best axes go to `varied[0]`."""
-    from scipy.stats import qmc
-
-    unit = qmc.Sobol(samples * len(varied), rng=rng).random_base2(power).clip(1e-12, 1 - 1e-12)
-    z = np.zeros((samples, len(unit), inputs.size))
-    for j, quantiles in zip(varied, np.hsplit(unit, len(varied)), strict=True):
-        z[..., j] = inputs.standardise_column(j, inputs.laws[j].ppf(quantiles.T))
-    return z
 
 
 def _average_with_error(
@@ -115,16 +104,19 @@ def _average_with_error(
 
 def member_draws(
     surrogate: Surrogate,
-    exact: Callable[[Member, Terms, Floats], Floats],
+    exact: Callable[[Member, Terms, Floats], Floats] | None,
     sampled: Callable[[Functions, int], Floats],
     count: int,
     rng: np.random.Generator,
 ) -> Floats:
-    """(count, ...) draws of a quantity, each member giving its share in the best way it can."""
+    """(count, ...) draws of a quantity, each member giving its share in the best way it can.
+
+    `exact` is None where the polynomials are not orthonormal under the law of the integral.
+    """
     parts = []
     for member, rows in surrogate.allocate(count, rng):
         polynomial = member.coefficient_draws(len(rows), rng)
-        if polynomial is None:
+        if polynomial is None or exact is None:
             parts.append(sampled(latent_functions([member], rng), len(rows)))
         else:
             parts.append(exact(member, *polynomial))
@@ -154,6 +146,13 @@ def transformed_functions(
 
     cost = max(len(used), len(columns) // 4)
     return Functions(partial(outputs, latent.centre), partial(outputs, latent.paths), cost)
+
+
+def values_at(functions: Values, z: Floats) -> Floats:
+    """The functions at several sets of points (sets, points, inputs), as `Values` gives them."""
+    flat = z.reshape(-1, z.shape[-1])
+    values = functions(flat, flat, np.empty(0, np.int64))[0]
+    return np.moveaxis(values.reshape(*values.shape[:2], *z.shape[:2]), 2, 0)
 
 
 def _evaluate(functions: Iterable[AtHybrids], base: Floats, other: Floats, varied: Ints) -> Floats:

@@ -1,20 +1,27 @@
-"""Moments and Sobol indices, as tables with intervals."""
+"""Moments, Sobol indices and Shapley effects, as tables with intervals."""
 
 from itertools import combinations
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
 from bayes_emul._numerics.arrays import Floats
-from bayes_emul.analysis.sensitivity.assumptions import state_assumptions, unexplained_variance
+from bayes_emul.analysis.sensitivity.assumptions import (
+    dependence_notes,
+    state_assumptions,
+    unexplained_variance,
+)
 from bayes_emul.analysis.sensitivity.decomposition import Decomposition
+from bayes_emul.analysis.sensitivity.estimators import Shares
 from bayes_emul.data.errors import DataError
+from bayes_emul.data.outputs import divide
 from bayes_emul.emulators.results.fitted import FittedEmulator, Outputs
 from bayes_emul.emulators.results.prediction import interval_levels
 from bayes_emul.mcmc.running.execution import single_threaded_blas
 
-_KNOWN_INDICES: WeakKeyDictionary[FittedEmulator, dict[tuple[float, ...], Floats]] = (
+_KNOWN_INDICES: WeakKeyDictionary[FittedEmulator, dict[tuple[Any, ...], Floats]] = (
     WeakKeyDictionary()
 )
 """A table and its plots all ask for the same indices, which can take seconds."""
@@ -42,35 +49,46 @@ def sobol(
     emulator: FittedEmulator, probability: float, outputs: Outputs, pairs: bool
 ) -> pd.DataFrame:
     """See `Emulator.sobol`. The estimate is the posterior mean."""
-    levels, columns = interval_levels(probability), _columns(emulator, outputs)
-    names = emulator.inputs.names
+    columns, names = _columns(emulator, outputs), emulator.inputs.names
     if pairs and len(names) < 2:
         raise DataError("There is one input, so there are no pairs. Leave out pairs=True.")
-    known, key = _KNOWN_INDICES.setdefault(emulator, {}), (probability, pairs, *columns)
-    if key not in known:
-        known[key] = _all_indices(emulator, levels, columns, pairs)
-    figures = known[key].copy()
+    notes = dependence_notes(emulator.inputs, pairs)
+    figures = _all_indices(emulator, probability, columns, "pairs" if pairs else "inputs")
     rows: pd.Index = pd.Index(names, name="input")
     if pairs:
         rows = pd.MultiIndex.from_tuples(combinations(names, 2), names=["input", "other"])
     else:
         first, total = np.split(figures, 2, axis=1)
-        figures = np.concatenate([np.minimum(first, total), total])
+        figures = np.concatenate([first if notes else np.minimum(first, total), total])
     kinds = ["second"] if pairs else ["first", "total"]
     headings = [kind + end for kind in kinds for end in ("", "_lower", "_upper")]
-    return state_assumptions(_table(emulator, columns, rows, headings, figures), emulator, columns)
+    table = _table(emulator, columns, rows, headings, figures)
+    return state_assumptions(table, emulator, columns, notes)
+
+
+def shapley(emulator: FittedEmulator, probability: float, outputs: Outputs) -> pd.DataFrame:
+    """See `Emulator.shapley`. The estimate is the posterior mean."""
+    columns = _columns(emulator, outputs)
+    figures = _all_indices(emulator, probability, columns, "shapley")
+    # Sampling error can leave an idle input just under 0, and raising it adds to the sum.
+    figures = np.minimum(figures * divide(np.ones(len(columns)), figures[0].sum(axis=0)), 1.0)
+    rows = pd.Index(emulator.inputs.names, name="input")
+    table = _table(emulator, columns, rows, ["estimate", "lower", "upper"], figures)
+    return state_assumptions(table, emulator, columns)
 
 
 def _all_indices(
-    emulator: FittedEmulator, levels: Floats, columns: list[int], pairs: bool
+    emulator: FittedEmulator, probability: float, columns: list[int], shares: Shares
 ) -> Floats:
-    rng = np.random.default_rng(emulator.seed)
-    decomposition = Decomposition(emulator, "pairs" if pairs else "inputs", rng)
-    with single_threaded_blas():
-        blocks = [_indices(draws, levels) for draws in decomposition.blocks(columns)]
-    figures = np.concatenate(blocks, axis=-1)
-    figures[..., emulator.outputs.constant[columns]] = np.nan
-    return figures
+    levels, key = interval_levels(probability), (probability, shares, *columns)
+    known = _KNOWN_INDICES.setdefault(emulator, {})
+    if key not in known:
+        decomposition = Decomposition(emulator, shares, np.random.default_rng(emulator.seed))
+        with single_threaded_blas():
+            blocks = [_indices(draws, levels) for draws in decomposition.blocks(columns)]
+        known[key] = np.concatenate(blocks, axis=-1)
+        known[key][..., emulator.outputs.constant[columns]] = np.nan
+    return known[key].copy()
 
 
 def _indices(draws: Floats, levels: Floats) -> Floats:

@@ -14,10 +14,10 @@ from bayes_emul.api.problem.command import command_files
 from bayes_emul.api.problem.simulators import RUN_KEYS, load_emulator, read_runs
 from bayes_emul.data.columns import suggest
 from bayes_emul.data.errors import DataError
-from bayes_emul.data.laws import Distribution
 from bayes_emul.data.stages import stage
 from bayes_emul.io.problem.functions import function_file
-from bayes_emul.io.problem.laws import read_law, read_laws, read_number_or_law
+from bayes_emul.io.problem.joint_laws import draws_files, read_input_laws
+from bayes_emul.io.problem.laws import read_law, read_number_or_law
 from bayes_emul.io.problem.section import Section
 from bayes_emul.io.problem.sources import read_source, source_files
 from bayes_emul.mcmc.running.driver import check_lengths
@@ -79,6 +79,7 @@ class Problem:
         for section in (self.section, *self._own_sections().values()):
             measured = section.section("observations")
             files += [*source_files(section, "runs"), *source_files(section, "field")]
+            files += draws_files(section.section("inputs"))
             for part in (section, measured):
                 if isinstance(part.values.get("coordinate"), str):
                     files += source_files(part, "coordinate")
@@ -103,9 +104,9 @@ class Problem:
                 names += [*emulator.inputs.names, *emulator.outputs.names]
         return names
 
-    def laws(self) -> dict[str, Distribution]:
-        """The law of each input under `[inputs]`."""
-        return read_laws(self.section.section("inputs"))
+    def laws(self) -> dict[Any, Any]:
+        """The law of each input, or tuple of inputs, under `[inputs]`."""
+        return read_input_laws(self.section.section("inputs"))
 
     def experiment(self, name: str | None = None) -> Section:
         """The keys of the named experiment, or of the only one."""

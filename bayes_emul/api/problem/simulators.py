@@ -13,8 +13,10 @@ from bayes_emul.api.emulation import emulate
 from bayes_emul.api.emulator import Emulator
 from bayes_emul.api.loading import load
 from bayes_emul.data.errors import DataError
+from bayes_emul.data.laws import split_joints
 from bayes_emul.data.unused import warn_of_unused
-from bayes_emul.io.problem.laws import has_text_levels, read_laws
+from bayes_emul.io.problem.joint_laws import read_input_laws
+from bayes_emul.io.problem.laws import has_text_levels
 from bayes_emul.io.problem.section import Section
 from bayes_emul.io.problem.sources import Source, read_source
 from bayes_emul.io.tables.names import listed
@@ -62,7 +64,8 @@ class RunsToEmulate:
 def read_runs(section: Section, named: Mapping[str, Any]) -> RunsToEmulate:
     """The runs. `named` has the inputs that the problem names elsewhere, with any law."""
     source = read_source(section, "runs")
-    laws = read_laws(section.section("inputs"))
+    stated = read_input_laws(section.section("inputs"))
+    laws, _ = split_joints(stated)
     group = section.at_most_one("group")
     set_aside = {*map(source.find, group), *_ignored_columns(section, source)}
     outputs = source.expand(section.items_of("outputs", str))
@@ -83,7 +86,7 @@ def read_runs(section: Section, named: Mapping[str, Any]) -> RunsToEmulate:
         key: section.get(key, kind) for key, kind in _PLAIN_OPTIONS.items() if key in section
     }
     options |= _output_options(section) | {
-        "inputs": laws,
+        "inputs": stated,
         "method": read_method(section.section("method", shorthand="kind")),
         "groups": source.select(group, text=group).to_numpy() if group else None,
         "units": section.get("units", dict),

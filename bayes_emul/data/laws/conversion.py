@@ -8,6 +8,7 @@ from scipy.special import log_ndtr
 
 from bayes_emul._numerics.arrays import Floats
 from bayes_emul.data.errors import DataError
+from bayes_emul.data.laws.joint import JointLaw
 from bayes_emul.data.laws.kinds import Distribution, Finite, Named
 from bayes_emul.data.laws.tabulation import (
     invalid,
@@ -21,6 +22,7 @@ _CHECK_DRAWS = 20_000
 _CHECK_DISTANCE = np.sqrt(np.log(2 / 1e-6) / (2 * _CHECK_DRAWS))
 """By the Dvoretzky-Kiefer-Wolfowitz bound, a right law is further once in a million times."""
 _TYPICAL_LEVELS = np.array([1e-9, 1.0 - 1e-9])
+_JOINT_KINDS = ("multivariate_normal_frozen", "dirichlet_frozen", "DataFrame")
 _REMEDY = "Check its arguments, or give the same law from scipy.stats."
 
 
@@ -36,6 +38,11 @@ def as_distribution(spec: Any, name: str) -> Distribution:
         raise DataError(
             f"The law of {name!r} is the list {values}, which could be a range or levels. "
             f"Write {bounds} for a uniform range, or be.Categorical({values}) for levels."
+        )
+    if isinstance(spec, JointLaw) or type(spec).__name__ in _JOINT_KINDS:
+        raise DataError(
+            f"The law of {name!r} is one of several values. Give it to a tuple of names, as in "
+            f"{{({name!r}, ...): law}}."
         )
     library = type(spec).__module__.partition(".")[0]
     if library in ("pytensor", "preliz"):

@@ -1,5 +1,6 @@
-"""The four kinds of law. Each is plain data, so it can be saved without pickle."""
+"""The kinds of law of one input. Each is plain data, so it can be saved without pickle."""
 
+import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,6 +32,18 @@ class Distribution(ABC):
     def mixed(self) -> bool:
         """Whether the law has both atoms and a density, as a hurdle or a censored law does."""
         return False
+
+    @property
+    def period(self) -> float | None:
+        """The distance after which values repeat, as an angle's do."""
+        return None
+
+    def wrap(self, x: Floats) -> Floats:
+        """The same values, each within one period of the support's lower end if there is one."""
+        if self.period is None:
+            return x
+        low, high = self.support
+        return np.where((x >= low) & (x < high), x, low + (x - low) % self.period)
 
     @property
     @abstractmethod
@@ -163,6 +176,49 @@ class Named(Distribution):
         arguments += [f"loc={self.loc:g}"] * (self.loc != 0)
         arguments += [f"scale={self.scale:g}"] * (self.scale != 1)
         return f"{self.family}({', '.join(arguments)})"
+
+
+@dataclass(frozen=True)
+class Periodic(Distribution):
+    """An angle or a phase: uniform from `low` to `high`, which are the same point.
+
+    >>> Periodic(0, 360)
+    """
+
+    low: float
+    high: float
+
+    def __post_init__(self) -> None:
+        ends = self.low, self.high
+        numeric = all(isinstance(end, numbers.Real) for end in ends)
+        if not (numeric and np.isfinite(ends).all() and self.low < self.high):
+            raise DataError(
+                f"Periodic got {ends}. Give the two ends of one period with the lower first, "
+                "as in Periodic(0, 360)."
+            )
+        object.__setattr__(self, "low", float(self.low))
+        object.__setattr__(self, "high", float(self.high))
+
+    @property
+    def discrete(self) -> bool:
+        return False
+
+    @property
+    def period(self) -> float:
+        return self.high - self.low
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return self.low, self.high
+
+    def ppf(self, q: ArrayLike) -> Floats:
+        return self.low + self.period * np.asarray(q, dtype=float)
+
+    def cdf(self, x: ArrayLike) -> Floats:
+        return np.clip((np.asarray(x, dtype=float) - self.low) / self.period, 0.0, 1.0)
+
+    def describe(self) -> str:
+        return f"periodic({self.low:g}, {self.high:g})"
 
 
 @dataclass(frozen=True, eq=False)
@@ -321,4 +377,7 @@ class Categorical(_Atoms):
         return np.arange(len(self.levels), dtype=float), np.array(self.probabilities)
 
     def describe(self) -> str:
-        return f"categorical({', '.join(map(str, self.levels))})"
+        levels = list(map(str, self.levels))
+        if len(set(self.probabilities)) > 1:
+            levels = [f"{a} {p:.0%}" for a, p in zip(levels, self.probabilities, strict=True)]
+        return f"categorical({', '.join(levels)})"

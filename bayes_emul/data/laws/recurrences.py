@@ -13,6 +13,9 @@ import numpy as np
 from bayes_emul._numerics.arrays import Floats
 from bayes_emul.data.laws import Categorical, Distribution, Named
 
+RADIANS = np.pi / np.sqrt(3.0)
+"""The angle in one unit of a periodic input's `z`, whose period is that of a uniform law's."""
+
 _Monic = tuple[Floats, Floats]
 """The monic recurrence's diagonal at degrees 0, 1, ... and its off-diagonal at 1, 2, ..."""
 
@@ -31,6 +34,8 @@ def standardisation(law: Distribution) -> Standardisation:
     """The map that gives `law` mean 0 and variance 1. Categories keep their codes."""
     if isinstance(law, Categorical):
         return Standardisation(0.0, 1.0)
+    if law.period is not None:
+        return Standardisation(sum(law.support) / 2, law.period / np.sqrt(12.0))
     if isinstance(law, Named) and law.family in _ASKEY:
         diagonal, off_diagonal = _ASKEY[law.family](np.arange(1.0), *law.shapes)
         sd = float(np.sqrt(off_diagonal[0])) or 1.0

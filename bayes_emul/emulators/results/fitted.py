@@ -216,7 +216,7 @@ class FittedEmulator:
         """A table of runs also holds the outputs, and those are passed over quietly."""
         if has_names(table) or isinstance(table, pd.Series):
             names = self.inputs.names
-            known = (*names, *self.outputs.names, *others)
+            known = (*names, *self.inputs.columns, *self.outputs.names, *others)
             warn_of_unused(as_frame(table, what, names).columns, known, what, inputs_are(names))
 
     def _warn_if_outside(self, x: Floats, labels: pd.Index) -> None:

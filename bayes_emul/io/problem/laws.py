@@ -7,7 +7,7 @@ from typing import Any
 
 from bayes_emul.data.columns import suggest
 from bayes_emul.data.errors import DataError
-from bayes_emul.data.laws import Categorical, Distribution, as_distribution
+from bayes_emul.data.laws import Categorical, Distribution, Periodic, as_distribution
 from bayes_emul.io.problem.section import Section
 
 
@@ -32,6 +32,7 @@ _LAWS: dict[str, Callable[..., Any]] = {
     "uniform": lambda low, high: (low, high),
     "loguniform": lambda low, high: _scipy("loguniform", low, high),
     "integers": lambda low, high: _scipy("randint", low, high + 1),
+    "periodic": Periodic,
     "normal": _normal,
     "halfnormal": lambda sd: _scipy("halfnorm", scale=sd),
     "lognormal": lambda mu, sigma: _scipy("lognorm", sigma, scale=math.exp(mu)),

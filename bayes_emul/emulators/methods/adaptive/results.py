@@ -7,6 +7,7 @@ import numpy as np
 
 from bayes_emul._numerics.arrays import Floats
 from bayes_emul.basis.pool import pool_size, to_dense
+from bayes_emul.data.dependence import among_runs
 from bayes_emul.data.inputs import InputSpace
 from bayes_emul.emulators.members.ensemble import Ensemble
 from bayes_emul.emulators.members.surrogate import Surrogate
@@ -104,7 +105,7 @@ def probe_points(sampler: JumpSampler, count: int, rng: np.random.Generator) -> 
     for j, column in enumerate(sampler.z.T):
         method: Any = "nearest" if sampler.basis.categorical[j] else "linear"
         points[:, j] = np.quantile(column, rng.random(count), method=method)
-    return points
+    return among_runs(sampler.z, points, rng)
 
 
 def _cap_notes(sampler: JumpSampler, n_terms: np.ndarray) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from bayes_emul.emulators.methods.gaussian_process.hyperparameters import (
     OFFSET,
     TILT,
 )
-from bayes_emul.kernels.kernel import KernelArrays, envelope, fill_correlations, square_cap
+from bayes_emul.kernels.kernel import KernelArrays, add_squared_gaps, envelope, fill_correlations
 from bayes_emul.kernels.profiles import fill_profile
 
 
@@ -48,7 +48,7 @@ def differentiate(
     points' derivatives in the warp coordinates; ``matrix`` is ``K``. No ``dK`` is ever stored.
     """
     n = len(weights)
-    squares, values, decays = np.empty(n), np.empty(n), np.empty(n)
+    squares, values, decays = np.zeros(n), np.empty(n), np.empty(n)
     pull, change = np.empty(n), np.empty(n)
     for i in range(n):
         count, row, against = i + 1, matrix[i], precision[i]
@@ -60,9 +60,8 @@ def differentiate(
                 pull[m] = row[m] * decays[m] / values[m]
         for j in inputs:
             at, offset = placed[j], kernel.offsets[j]
-            here, weight, cap = at[i], kernel.rates[j] ** 2, square_cap(kernel.categorical[j])
-            for m in range(count):
-                squares[m] = weight * min((here - at[m]) ** 2, cap)
+            here, weight = at[i], kernel.rates[j] ** 2
+            add_squared_gaps(kernel, j, here, at, count, 0.0, squares)
             if not kernel.radial:
                 fill_profile(kernel.family, kernel.power, squares, count, values, decays)
                 for m in range(count):

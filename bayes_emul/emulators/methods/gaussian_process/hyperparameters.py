@@ -52,6 +52,7 @@ class Structure:
     last_prior: tuple[float, float] | None
     leanings: Floats | float = 0.0
     vague: bool = False
+    periodic: Bools | None = None
 
     @cached_property
     def positions(self) -> Ints:
@@ -93,6 +94,7 @@ class Structure:
             tilts=np.where(free[TILT], values[TILT], 0.0),
             arches=np.where(free[ARCH], values[ARCH], 0.0),
             warp=self._warp(values[WARP_ALONG], values[WARP_ACROSS]),
+            periodic=self.periodic,
         )
 
     def warp_slopes(self, vector: Floats) -> Floats:

@@ -170,6 +170,7 @@ class GaussianProcess:
     def _search(self, runs: Runs, execution: Execution) -> Search:
         fewest = np.clip(len(runs.y) / 3, *_VALUES_TO_WARP)
         curved = ~runs.inputs.categorical & (_distinct_values(runs.z) >= fewest)
+        curved &= ~runs.inputs.periodic
         by_default = self.kernel == "auto" and not self.bayesian
         flexible = by_default if self.flexible is None else self.flexible
         rng = execution.rng()
@@ -219,6 +220,7 @@ class GaussianProcess:
             prior,
             leanings,
             not self.prior,
+            periodic=inputs.periodic,
         )
 
     def _first_vector(self, runs: Runs) -> Floats:

@@ -2,8 +2,11 @@
 
 from typing import Any
 
+from bayes_emul.data.derived import Derived
 from bayes_emul.data.inputs import InputSpace
-from bayes_emul.data.laws.kinds import Categorical, Finite, Named, Tabulated
+from bayes_emul.data.laws.copulas import Copula, MixtureCopula
+from bayes_emul.data.laws.joint import Combinations, Dirichlet
+from bayes_emul.data.laws.kinds import Categorical, Finite, Named, Periodic, Tabulated
 from bayes_emul.data.laws.recurrences import standardisation
 from bayes_emul.data.times import TimeScale
 from bayes_emul.io.storage.schema import Field, Kind
@@ -13,6 +16,14 @@ def _standardisations(inputs: InputSpace) -> list[Any]:
     forms = map(standardisation, inputs.laws)
     return [None if form.to_normal else [form.centre, form.width] for form in forms]
 
+
+_COPULA = {
+    "margins": Field("The law of each input alone"),
+    "weights": Field("Of the Gaussians", listed=float),
+    "means": Field("Likewise", "gaussian input"),
+    "covariances": Field("Likewise", "gaussian input other"),
+    "total": Field("If it is not null, each row is then scaled to add up to it"),
+}
 
 KINDS = [
     Kind(
@@ -32,6 +43,24 @@ KINDS = [
             "distinct": Field("How many values each takes in the runs", listed=int),
             "stated": Field("Whether the user gave its law", attribute="declared", listed=bool),
             "times": Field("The `time_scale` of each input that is a time, by name", absent={}),
+            "joints": Field(
+                "Laws that stand in for `laws` in draws and averages, by their tuples of names",
+                absent={},
+            ),
+            "columns": Field("All the columns of the runs, even those left out", absent=()),
+            "derived": Field("The `derived_column`s among those", absent=()),
+        },
+    ),
+    Kind(
+        "derived_column",
+        Derived,
+        "A column that follows from the inputs: the weighted sum of it and them is `total`.",
+        {
+            "names": Field("The column, then those inputs"),
+            "logged": Field("Which enter as logarithms", listed=bool),
+            "weights": Field("For each", listed=float),
+            "total": Field("Their weighted sum"),
+            "tolerance": Field("By how much a new point may miss it"),
         },
     ),
     Kind(
@@ -53,6 +82,12 @@ KINDS = [
             "loc": Field("Its `loc`"),
             "scale": Field("Its `scale`"),
         },
+    ),
+    Kind(
+        "periodic_law",
+        Periodic,
+        "A uniform law whose ends are the same point. Values are wrapped into it.",
+        {"low": Field("Its lower end"), "high": Field("Its upper end")},
     ),
     Kind(
         "tabulated_law",
@@ -82,6 +117,29 @@ KINDS = [
         {
             "levels": Field("The levels, in the order of their codes"),
             "probabilities": Field("Their probabilities"),
+        },
+    ),
+    Kind("gaussian_copula", Copula, "A `mixture_copula` of one standardised Gaussian.", _COPULA),
+    Kind(
+        "mixture_copula",
+        MixtureCopula,
+        "A joint law. Each value is its margin's quantile at the rank of one coordinate of a "
+        "vector that follows a mixture of Gaussians.",
+        _COPULA,
+    ),
+    Kind(
+        "dirichlet_law",
+        Dirichlet,
+        "A joint law of parts of a whole.",
+        {"concentrations": Field("One for each part", listed=float), "total": Field("The whole")},
+    ),
+    Kind(
+        "combinations_law",
+        Combinations,
+        "A joint law on a few rows of values.",
+        {
+            "rows": Field("The rows", "combination input"),
+            "probabilities": Field("Their probabilities", "combination"),
         },
     ),
 ]

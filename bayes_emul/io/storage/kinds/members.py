@@ -124,6 +124,11 @@ KINDS = [
             "offsets": Field("For each input", listed=float),
             "tilts": Field("For each input", listed=float),
             "arches": Field("For each input", listed=float),
+            "periodic": Field(
+                "Null, or the inputs whose `|w - w'|` is a chord of a circle `sqrt(12)` round",
+                listed=bool,
+                absent=None,
+            ),
             "warp": Field("The `warp`"),
             "extrapolation_sd": Field(
                 "Scales a further variance, beyond the runs in a warped input", attribute="doubt"
@@ -155,6 +160,12 @@ KINDS = [
             "top": Field("Each input's highest index", listed=int),
             "bounds": Field("The lower and the upper bound of each input", listed=float),
             "free_degrees": Field("Higher degrees are constant beyond the bounds", listed=int),
+            "periodic": Field(
+                "Null, or the inputs whose functions are instead `sqrt(2)` times `cos t`, `sin t`, "
+                "`cos 2t`, ..., with `t = pi z / sqrt(3)`",
+                listed=bool,
+                absent=None,
+            ),
         },
     ),
 ]
