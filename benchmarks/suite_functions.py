@@ -76,6 +76,11 @@ def _known(name: str, kind: str, runs: int, /, inert: int = 0, **changes: Any) -
     return replace(case, **changes)
 
 
+def piston(runs: int) -> Case:
+    """The piston function, on which the error is followed as the runs grow."""
+    return _known("piston", "large", runs)
+
+
 def _welch(*x: Floats) -> Floats:
     linear = np.array([0, 0.08, -0.03, 0, 1, 0.03, -0.09, 0, -0.01, -0.07, 0.25]) @ x[:11]
     return 5 * x[11] / (1 + x[0]) + 5 * (x[3] - x[19]) ** 2 + 40 * x[18] ** 3 - 5 * x[18] + linear

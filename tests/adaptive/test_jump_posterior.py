@@ -137,4 +137,4 @@ def test_simulation_based_calibration(prior, noise):
 
 @pytest.mark.parametrize("prior", PRIORS)
 def test_simulation_based_calibration_fails_with_a_wrong_ratio(prior):
-    assert calibration_p_value(prior, "gaussian", 400, wrong=True) < 1e-4
+    assert calibration_p_value(prior, "gaussian", 600, wrong=True) < 1e-4

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 import bayes_emul as be
 from bayes_emul.data.errors import DataError
-from bayes_emul.emulators.methods.gaussian_process import method as process
 from bayes_emul.emulators.methods.protocol import StackSettings
 from bayes_emul.emulators.methods.stack import blending
 
@@ -63,9 +62,8 @@ def test_a_member_that_earns_no_weight_is_not_kept():
     assert [member.terms.max() for member in emulator.surrogates[0].members] == [6]
 
 
-def test_a_gaussian_process_is_left_out_of_a_large_table(monkeypatch):
-    monkeypatch.setattr(process, "MAX_STACKED_GP_RUNS", 50)
-    method = be.Stack([be.PolynomialChaos(degree=1), be.GaussianProcess()])
+def test_a_process_that_must_be_exact_is_left_out_of_a_large_table():
+    method = be.Stack([be.PolynomialChaos(degree=1), be.GaussianProcess(nugget=0, exact_runs=50)])
     emulator = be.emulate(X, np.exp(X.sum(axis=1)), method=method, seed=1)
     assert list(emulator.weights()) == ["PolynomialChaos"]
 

@@ -241,7 +241,7 @@ def test_an_input_spread_over_decades_needs_no_stated_law():
 
 def test_too_many_runs_are_refused_naming_the_remedy():
     with pytest.raises(be.DataError, match=r"5,001 runs.*AdaptiveChaos"):
-        fit(be.GaussianProcess(), standard_runs(wavy, 5001, 2))
+        fit(be.GaussianProcess(nugget=0.1), standard_runs(wavy, 5001, 2))
 
 
 @pytest.mark.parametrize(

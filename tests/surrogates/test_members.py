@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 
 import bayes_emul as be
+from bayes_emul.emulators.methods.fronts import Fronts
 
 METHODS = {
     "process": be.GaussianProcess(),
     "chaos": be.AdaptiveChaos(warmup=100, draws=100),
+    "fronts": Fronts(),
+    "vecchia": be.GaussianProcess(kernel="matern52", exact_runs=50),
     "regression": be.PolynomialChaos(degree=3),
     "stack": be.Stack([be.GaussianProcess(), be.PolynomialChaos(degree=3)]),
 }
@@ -15,7 +18,7 @@ METHODS = {
 
 @pytest.fixture(scope="module", params=METHODS)
 def member(request):
-    x = np.random.default_rng(0).random((40, 3))
+    x = np.random.default_rng(0).random((90 if request.param in ("fronts", "vecchia") else 40, 3))
     y = np.exp(2 * x[:, 0]) * np.sin(4 * x[:, 1]) + np.abs(x[:, 2] - 0.4)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("warnings.warn", lambda *_, **__: None)
@@ -67,3 +70,14 @@ def test_conditioning_follows_the_gaussian_formulae(member):
     )
     expected = member.covariance(z) - gain @ cross.T
     np.testing.assert_allclose(given.covariance(z), expected, atol=1e-4 * expected.max())
+
+
+@pytest.mark.parametrize("name", ["fronts", "vecchia"])
+def test_a_periodic_input_has_no_seam(name):
+    x = np.random.default_rng(0).random((120, 2))
+    y = np.tanh(8 * (x[:, 1] - 0.5 - 0.2 * np.sin(2 * np.pi * x[:, 0])))
+    inputs = {"phase": be.Periodic(0, 1), "b": (0, 1)}
+    emulator = be.emulate(x, y, inputs=inputs, method=METHODS[name], seed=1)
+    means = emulator.predict({"phase": [1e-9, 1 - 1e-9], "b": [0.55, 0.55]}).mean
+    assert means[0] == pytest.approx(means[1], abs=1e-5)
+    assert means[0] == pytest.approx(np.tanh(0.4), abs=0.05)

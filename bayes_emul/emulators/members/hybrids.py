@@ -29,7 +29,7 @@ def mean_and_paths(
     member: Member, count: int, rng: np.random.Generator
 ) -> tuple[AtHybrids, AtHybrids]:
     """The member's posterior mean, as one draw, and `count` of its posterior functions."""
-    if isinstance(member, Process) and (local := member.local) is not None:
+    if isinstance(member, Process) and (local := member.local) and isinstance(local.kernel, Kernel):
         mean = local.points, local.weights[None], member.coefficients[None]
         paths = member._anchored_draws(local, count, rng)
         sums = (partial(_kernel_sums, member, local.kernel, *parts) for parts in (mean, paths))

@@ -4,11 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import cycle
+from typing import Protocol
 
 import numpy as np
 
 from bayes_emul._numerics.arrays import Floats
-from bayes_emul.kernels.kernel import Kernel
+
+
+class Covariance(Protocol):
+    """What moments need of a kernel. `Kernel` documents each method."""
+
+    def matrices(self, a: Floats, b: Floats) -> Floats: ...
+
+    def diagonal(self, z: Floats) -> Floats: ...
+
+    def slope(self, a: Floats, b: Floats, j: int) -> Floats: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +37,7 @@ class Moments:
     z: Floats
     mean: Floats
     roots: tuple[tuple[float, Floats], ...] = ()
-    kernels: tuple[tuple[float, Kernel], ...] = ()
+    kernels: tuple[tuple[float, Covariance], ...] = ()
     rounding: Floats | float = 0.0
     along: int | None = None
 

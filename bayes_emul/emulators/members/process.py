@@ -10,6 +10,7 @@ from bayes_emul._numerics.arrays import Floats, Terms
 from bayes_emul._numerics.mixture import Mixture
 from bayes_emul._numerics.triangular import pivoted_root, whiten_rows
 from bayes_emul.basis.polynomials import Basis
+from bayes_emul.emulators.members.fronts import FrontKernel
 from bayes_emul.emulators.members.moments import Moments, flat, squares
 from bayes_emul.emulators.members.protocol import Member
 from bayes_emul.kernels.kernel import Kernel
@@ -30,7 +31,7 @@ class Local:
     (n,) is that of ``A``, from which a saved fit finds the factor again.
     """
 
-    kernel: Kernel
+    kernel: Kernel | FrontKernel
     points: Floats
     weights: Floats
     cholesky: Floats
@@ -185,7 +186,7 @@ class Process(Member):
         return (slice(start, start + step) for start in range(0, count, step))
 
 
-def _spread_like(points: Floats, kernel: Kernel, rng: np.random.Generator) -> Floats:
+def _spread_like(points: Floats, kernel: Kernel | FrontKernel, rng: np.random.Generator) -> Floats:
     """A Latin hypercube whose margins follow the runs', and reach one gap beyond them."""
     count, size = points.shape
     anchors = np.empty((_ANCHORS, size))

@@ -13,12 +13,14 @@ from bayes_emul.basis.truncation import TRUNCATIONS, list_terms
 from bayes_emul.data.checks import check_choice, check_whole
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.inputs import InputSpace
-from bayes_emul.data.limits import MAX_DEGREE
+from bayes_emul.data.limits import MAX_DEGREE, check_limit
 from bayes_emul.emulators.members.process import Local, Process
 from bayes_emul.emulators.members.surrogate import Surrogate
 from bayes_emul.emulators.methods.classical import distinct_runs
 from bayes_emul.emulators.methods.gaussian_process import GaussianProcess
+from bayes_emul.emulators.methods.gaussian_process.method import MAX_GP_RUNS
 from bayes_emul.emulators.methods.protocol import Runs
+from bayes_emul.kernels.kernel import Kernel
 from bayes_emul.mcmc.running.execution import Execution, single_threaded_blas
 
 MAX_PROBABILISTIC_TERMS = 3_000
@@ -56,8 +58,12 @@ class ProbabilisticChaos:
 
     def fit(self, runs: Runs, execution: Execution) -> Surrogate:
         """The posterior given `runs`."""
+        count = len(distinct_runs(runs)[0])
+        check_limit(count, MAX_GP_RUNS, "runs for probabilistic chaos", "Use AdaptiveChaos.")
         basis, terms = self._expansion(runs.inputs)
-        fitted = replace(self.process, radial=False).fit(runs, execution.child(0))
+        fitted = replace(self.process, radial=False, exact_runs=MAX_GP_RUNS).fit(
+            runs, execution.child(0)
+        )
         unit = execution.child(1).rng().random((_TRUNCATION_POINTS, runs.inputs.size))
         z = runs.inputs.standardise(runs.inputs.from_unit(unit))
         members, own_weights = [], []
@@ -129,7 +135,7 @@ def kernel_integrals(
 
     Both are products over the inputs of one-dimensional integrals.
     """
-    kernel, points = local.kernel, local.points
+    kernel, points = cast(Kernel, local.kernel), local.points
     inert = np.ones(inputs.size, dtype=bool)
     inert[kernel.active] = False
     alive = 1.0 * ~terms[:, inert].any(axis=1)

@@ -1,6 +1,7 @@
 """What every emulation method takes and gives, on standardised inputs and one output."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Protocol, runtime_checkable
 
@@ -63,12 +64,15 @@ class StackSettings:
         minor: This is fitted to all the runs if the weight is small.
         unweighted: This is fitted if the weight is zero, only for the draws that it reports.
         most_runs: The method is left out of a stack that has more rows than this.
+        screen: If given, this comes first, and returns errors at all the runs that may flatter the
+            method. The method is left out unless they are clearly the least, or if they are None.
     """
 
     fold: Method
     minor: Method
     unweighted: Method | None = None
     most_runs: float = math.inf
+    screen: Callable[[Runs, Execution], Floats | None] | None = None
 
 
 def stack_settings(method: Method) -> StackSettings:

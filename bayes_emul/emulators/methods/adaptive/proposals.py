@@ -27,7 +27,6 @@ class Proposals(NamedTuple):
     steps: Ints
     step_chances: Floats
     step_cumulative: Floats
-    input_chances: Floats
     hints: Ints
     hint_hashes: Ints
     keys: Ints
@@ -78,10 +77,7 @@ def propose_term(
         term[slot] = source[slot]
     if choice < proposals.hint_share:
         return bool(term[0] != 0)
-    j, target = 0, rng.random()
-    while j + 1 < len(pool.top) and target >= proposals.input_chances[j]:
-        target -= proposals.input_chances[j]
-        j += 1
+    j = int(rng.random() * len(pool.top))
     which, target = 0, rng.random()
     while which + 1 < len(proposals.steps) and target >= proposals.step_cumulative[which]:
         which += 1
@@ -128,7 +124,7 @@ def proposal_chance(
                 parent = term_hash - proposals.keys[j, index] + proposals.keys[j, origin]
                 left = leaving > 0 and parent == active.hashes[leaving]
                 if not left and occurrences(active.hashes, size, parent):
-                    by_step += proposals.input_chances[j] * proposals.step_chances[which]
+                    by_step += proposals.step_chances[which] / len(pool.top)
     hints = len(proposals.hint_hashes)
     by_hint = occurrences(proposals.hint_hashes, hints, term_hash) / hints
     by_prior = term_weight(odds.factors, term) / odds.totals[0, pool.order, pool.degree]

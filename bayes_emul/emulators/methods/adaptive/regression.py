@@ -126,7 +126,7 @@ def reload(rows: Rows, active: Active, linear: Linear) -> None:
 
 @in_place
 def extend_factor(active: Active, linear: Linear, position: int, solved: Floats) -> None:
-    """Add the seated term at `position` to the factor of those before it."""
+    """Add the term at `position` to the factor of those before it."""
     row = linear.gram[linear.places[position]]
     ridge = active.noise_variance[0] / active.variances[position]
     pivot, score = project(linear, position, row, ridge, solved)

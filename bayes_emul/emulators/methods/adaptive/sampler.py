@@ -34,6 +34,7 @@ _TABLE_BYTES = 2e8
 _CACHE_SLOTS = 8192
 _ADAPT_EVERY = 10
 _FIRST_FLOOR, _ANNEALED_SHARE = 1e-3, 0.8
+"""The floor on the noise variance starts here, and is gone after this share of the warm-up."""
 _LEAST_MOVES = 60
 _MOVES_PER_TERM = 3
 _SEARCH_MOVES, _SEARCH_WORK = 400, 200_000
@@ -88,7 +89,6 @@ class JumpSampler:
             "log_eta": np.full(inputs, model.odds.eta_centre),
             "logit_rho": np.full(inputs, model.odds.rho_centre),
             "slopes": model.scales.means.copy(),
-            "input_chances": np.full(inputs, 1.0 / inputs),
             "hints": np.zeros((HINTS, model.pool.order), dtype=np.int64),
             "moves": np.array([_LEAST_MOVES]),
             "residuals": self.root_precisions * np.array(self.y, dtype=float),
@@ -148,7 +148,7 @@ class JumpSampler:
             design=np.zeros(np.prod(features)),
             log_variances=np.zeros(capacity),
             starts=np.zeros(len(state["slopes"]) + 1, dtype=np.int64),
-            members=np.zeros(np.prod(features), dtype=np.int64),
+            affected=np.zeros(np.prod(features), dtype=np.int64),
         )
         return Chain(
             active,
@@ -179,22 +179,17 @@ class JumpSampler:
             steps=_STEPS,
             step_chances=_STEP_CHANCES,
             step_cumulative=np.cumsum(_STEP_CHANCES),
-            input_chances=state["input_chances"],
             hints=state["hints"],
             hint_hashes=self.hashes(state["hints"]),
             keys=self._keys,
         )
 
     def _adapt(self, state: State) -> None:
-        """Aim the proposals at the inputs in use, and scale the jumps to the basis set."""
+        """Aim the hints at the residuals, and scale the jumps to the basis set."""
         pool, size = self.model.pool, int(state["size"][0])
-        codes = state["terms"][:size]
-        uses = np.bincount(codes[codes > 0] // CODE_BASE, minlength=len(pool.top))
-        chances = uses + (0.3 * uses.sum() + 1.0) / len(uses)
-        state["input_chances"][:] = chances / chances.sum()
         state["hints"][:] = find_hints(pool, self.rows, state["residuals"])
         effort = min(1.0, np.sqrt(_FULL_EFFORT_RUNS / max(len(self.y), 1)))
-        state["moves"][0] = effort * (_LEAST_MOVES + _MOVES_PER_TERM * size + len(uses))
+        state["moves"][0] = effort * (_LEAST_MOVES + _MOVES_PER_TERM * size + len(pool.top))
 
     def _annealed(self, state: State, sweep: int, warmup: int) -> Model:
         """The model under a floor on the noise that sinks away in the course of the warm-up.

@@ -39,7 +39,7 @@ class Scales(NamedTuple):
     design: Floats
     log_variances: Floats
     starts: Ints
-    members: Ints
+    affected: Ints
 
 
 def slope_count(pool: Pool) -> int:
@@ -113,7 +113,7 @@ def update_scales(
 
 @inner
 def _group_by_slope(scales: Scales, count: int) -> None:
-    """List the terms that each slope acts on in `members`, and by how much in `design`."""
+    """List the terms that each slope acts on in `affected`, and by how much in `design`."""
     starts = scales.starts
     for slope in range(len(starts)):
         starts[slope] = 0
@@ -128,7 +128,7 @@ def _group_by_slope(scales: Scales, count: int) -> None:
             if scales.amounts[k, feature]:
                 slope = scales.which[k, feature]
                 starts[slope] -= 1
-                scales.members[starts[slope]] = k
+                scales.affected[starts[slope]] = k
                 scales.design[starts[slope]] = scales.amounts[k, feature]
 
 
@@ -138,9 +138,9 @@ def _update_slope(
 ) -> None:
     """A random-walk step sized by the slope's Fisher information, which needs no tuning."""
     mean, sd, current = prior.means[slope], prior.sds[slope], scales.slopes[slope]
-    members = scales.members[scales.starts[slope] : scales.starts[slope + 1]]
+    affected = scales.affected[scales.starts[slope] : scales.starts[slope + 1]]
     design = scales.design[scales.starts[slope] : scales.starts[slope + 1]]
-    if len(members) == 0:
+    if len(affected) == 0:
         scales.slopes[slope] = mean + sd * rng.standard_normal()
         return
     information = 1.0 / sd**2
@@ -148,11 +148,11 @@ def _update_slope(
         information += 0.25 * amount**2
     step = 2.4 * rng.standard_normal() / math.sqrt(information)
     log_ratio = 0.5 * ((current - mean) ** 2 - (current + step - mean) ** 2) / sd**2
-    for i in range(len(members)):
-        coefficient, before = coefficients[members[i]], scales.log_variances[members[i]]
+    for i in range(len(affected)):
+        coefficient, before = coefficients[affected[i]], scales.log_variances[affected[i]]
         log_ratio += _log_density(coefficient, before + step * design[i], prior.dof)
         log_ratio -= _log_density(coefficient, before, prior.dof)
     if math.log(rng.random()) < log_ratio:
         scales.slopes[slope] = current + step
-        for i in range(len(members)):
-            scales.log_variances[members[i]] += step * design[i]
+        for i in range(len(affected)):
+            scales.log_variances[affected[i]] += step * design[i]

@@ -1,20 +1,42 @@
 """Damped Newton descent to a mode of the hyperparameters' posterior."""
 
 from collections.abc import Callable
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
 from bayes_emul._numerics.arrays import Floats
-from bayes_emul.emulators.methods.gaussian_process.likelihood import Fit, condition
 
 _SHORTEST_REACH = 0.01
 _LONGEST_REACH = 2.0
+_AT_LIMIT = 1e-12
 
 
-def descend(fit: Fit, steps: int, tolerance: float, check_stop: Callable[[], None]) -> Fit:
+class Descending(Protocol):
+    """A fit at one value of its p free hyperparameters, where `cost` is minus the log posterior."""
+
+    @property
+    def cost(self) -> float: ...
+
+    @property
+    def curvature(self) -> tuple[Floats, Floats]:
+        """The cost's gradient (p,) and a positive definite Hessian."""
+
+    @property
+    def room(self) -> Floats:
+        """The farthest that each may move down and up, and a long step for it, as (3, p)."""
+
+    def moved(self, step: Floats) -> Self | None:
+        """Return the fit a `step` away, or None if there is none."""
+
+
+_Fit = TypeVar("_Fit", bound=Descending)
+
+
+def descend(fit: _Fit, steps: int, tolerance: float, check_stop: Callable[[], None]) -> _Fit:
     """Step until the log posterior gains less than ``tolerance``, at most ``steps`` times."""
     reach, slow = 1.0, 0
-    for _ in range(steps if len(fit.structure.positions) else 0):
+    for _ in range(steps if fit.room.size else 0):
         check_stop()
         better, reach = _improve(fit, reach, tolerance)
         if better is None:
@@ -26,21 +48,20 @@ def descend(fit: Fit, steps: int, tolerance: float, check_stop: Callable[[], Non
     return fit
 
 
-def _improve(fit: Fit, reach: float, tolerance: float) -> tuple[Fit | None, float]:
+def _improve(fit: _Fit, reach: float, tolerance: float) -> tuple[_Fit | None, float]:
     """One step within a trust region of size ``reach``, and the region's next size."""
     gradient, hessian = fit.curvature
-    lowest, highest, strides = fit.structure.limits
-    here = fit.vector[fit.structure.positions]
-    moving = ~(((here <= lowest) & (gradient > 0)) | ((here >= highest) & (gradient < 0)))
+    down, up, strides = fit.room
+    moving = np.where(gradient > 0, -down, up) > _AT_LIMIT
     scales = strides * moving
     curvatures, axes = np.linalg.eigh(hessian * np.outer(scales, scales) + np.diag(1.0 * ~moving))
     while reach >= _SHORTEST_REACH:
         scaled = _damped_step(gradient * scales, curvatures, axes, reach)
-        step = np.clip(here + scaled * scales, lowest, highest) - here
+        step = np.clip(scaled * scales, down, up)
         expected = -float(gradient @ step + step @ hessian @ step / 2)
         if 0 <= expected < tolerance / 4:
             break
-        trial = _moved(fit, step)
+        trial = fit.moved(step)
         length = float(np.abs(scaled).max())
         if trial is None or trial.cost >= fit.cost:
             reach = length / 3
@@ -60,9 +81,3 @@ def _damped_step(gradient: Floats, curvatures: Floats, axes: Floats, reach: floa
     dampings = np.linalg.norm(gradient) / reach * 0.6 ** np.arange(40.0)
     steps = -axes @ (along[:, None] / (np.maximum(curvatures, 1e-6)[:, None] + dampings))
     return steps[:, np.flatnonzero(np.abs(steps).max(axis=0) <= reach * (1 + 1e-9))[-1]]
-
-
-def _moved(fit: Fit, step: Floats) -> Fit | None:
-    vector = fit.vector.copy()
-    vector[fit.structure.positions] += step
-    return condition(fit.data, fit.structure, vector)

@@ -7,6 +7,7 @@ tilt and arch.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -74,6 +75,20 @@ class Structure:
         free = self.free.copy()
         free[list(kinds)] |= inputs
         return replace(self, free=free)
+
+    def with_coordinates(self, count: int) -> "Structure":
+        """Return this unwarped structure with `count` more inputs, each with a free length."""
+
+        def padded(name: str, value: float) -> np.ndarray:
+            array = getattr(self, name)
+            more = np.full((*array.shape[:-1], count), value, array.dtype)
+            return np.concatenate([array, more], axis=-1)
+
+        values = {"categorical": 0, "z": 0, "lows": 0, "highs": 0, "free": 0, "fixed_lengths": 1}
+        arrays: dict[str, Any] = {name: padded(name, value) for name, value in values.items()}
+        arrays["free"][LENGTH, -count:] = True
+        arrays["periodic"] = None if self.periodic is None else padded("periodic", 0)
+        return replace(self, **arrays, leanings=0.0)
 
     def without(self, inputs: Ints) -> "Structure":
         """This structure with ``inputs`` made inert."""

@@ -17,6 +17,7 @@ from scipy.linalg import blas
 from bayes_emul._numerics.arrays import Floats, Ints, Terms
 from bayes_emul._numerics.triangular import factorise_in_place, invert_in_place, whiten_rows
 from bayes_emul.basis.polynomials import Basis
+from bayes_emul.data.errors import DataError
 from bayes_emul.emulators.members.process import Local, Process
 from bayes_emul.emulators.members.surrogate import LEAST_NUGGET
 from bayes_emul.emulators.methods.classical import FEWEST_DOF, NOISE_FLOOR
@@ -95,23 +96,39 @@ class Fit:
 
     @property
     def curvature(self) -> tuple[Floats, Floats]:
-        """The cost's gradient in the free hyperparameters, and a positive definite Hessian.
+        """The cost's gradient in the free hyperparameters, and a positive definite Hessian."""
+        if self._curvature is None:
+            gradient, information = self.information(*self.derivatives(self.precision()))
+            gradient += self.structure.penalty(self.vector)[1]
+            self._curvature = gradient, information + self.structure.prior_precision
+        return self._curvature
 
-        The likelihood's part of the Hessian is the average information (Gilmour, Thompson and
-        Cullis), ``(dA_a P y)' P (dA_b P y) / 2 variance``, which costs little beyond the gradient.
+    def information(self, traces: Floats, actions: Floats) -> tuple[Floats, Floats]:
+        """Return the misfit's gradient and Hessian, from what `derivatives` gives.
+
+        The Hessian is the average information (Gilmour, Thompson and Cullis),
+        ``(dA_a P y)' P (dA_b P y) / 2 variance``, which costs little beyond the gradient.
         """
-        if self._curvature is not None:
-            return self._curvature
-        traces, actions = self._derivatives()
         whitened = whiten_rows(self.upper.T, actions).T
         whitened -= self.directions @ (self.directions.T @ whitened)
         gains = self.residuals @ whitened / self.variance
         information = whitened.T @ whitened / self.variance
         if not self.data.nugget:
             information -= np.outer(gains, gains) / self.data.spare
-        gradient = (traces - gains) / 2 + self.structure.penalty(self.vector)[1]
-        self._curvature = gradient, information / 2 + self.structure.prior_precision
-        return self._curvature
+        return (traces - gains) / 2, information / 2
+
+    @property
+    def room(self) -> Floats:
+        """The farthest that each free hyperparameter may move down and up, and a long step."""
+        lowest, highest, strides = self.structure.limits
+        here = self.vector[self.structure.positions]
+        return np.array([lowest - here, highest - here, strides])
+
+    def moved(self, step: Floats) -> "Fit | None":
+        """Return the fit whose free hyperparameters are a `step` away."""
+        vector = self.vector.copy()
+        vector[self.structure.positions] += step
+        return condition(self.data, self.structure, vector)
 
     def evidence(self) -> float:
         """Laplace's approximation to the log marginal likelihood of the structure."""
@@ -152,10 +169,9 @@ class Fit:
         coefficients = factor @ self.projection
         return Process(basis, terms, coefficients, factor, variance * widening, nugget, dof, local)
 
-    def _derivatives(self) -> tuple[Floats, Floats]:
+    def derivatives(self, precision: Floats) -> tuple[Floats, Floats]:
         """``tr(P dA)`` (p,) and ``dA P y`` (p, n), for the p free hyperparameters."""
         structure, kernel, weights = self.structure, self.kernel, self.weights
-        precision = self.precision()
         self._precision_diagonal = precision.diagonal().copy()
         traces, actions = np.zeros(len(self.vector)), np.zeros((len(self.vector), len(weights)))
         differentiate(
@@ -222,3 +238,12 @@ def condition(data: Data, structure: Structure, vector: Floats) -> Fit | None:
         return None
     parts = (matrix, upper, directions, triangle, projection, residuals)
     return Fit(data, structure, vector, kernel, *parts, ratio, variance, misfit, cost)
+
+
+def condition_surely(data: Data, structure: Structure, vector: Floats) -> Fit:
+    """Condition on the runs, with more jitter in the rare case that rounding defeats the usual."""
+    for margin in (1.0, 1e1, 1e2, 1e4, 1e6):
+        fit = condition(replace(data, margin=margin * data.margin), structure, vector)
+        if fit is not None:
+            return fit
+    raise DataError("The runs' correlation matrix cannot be factorised. Give a larger nugget.")

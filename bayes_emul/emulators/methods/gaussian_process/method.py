@@ -29,8 +29,14 @@ from bayes_emul.emulators.methods.gaussian_process.likelihood import (
     blended_leave_one_out,
 )
 from bayes_emul.emulators.methods.gaussian_process.ranking import contenders, optimism
-from bayes_emul.emulators.methods.gaussian_process.search import Search, Shape
+from bayes_emul.emulators.methods.gaussian_process.search import (
+    POLISH_RUNS,
+    Search,
+    Shape,
+    shuffled,
+)
 from bayes_emul.emulators.methods.gaussian_process.trend import MEANS, choose_trend
+from bayes_emul.emulators.methods.gaussian_process.vecchia import fit_vecchia
 from bayes_emul.emulators.methods.polynomial_chaos import PolynomialChaos
 from bayes_emul.emulators.methods.protocol import Runs, StackSettings
 from bayes_emul.kernels.profiles import FAMILIES
@@ -38,13 +44,12 @@ from bayes_emul.mcmc.running.execution import Execution, single_threaded_blas
 
 MAX_GP_RUNS = 5_000
 MAX_BAYESIAN_RUNS = 500
-MAX_STACKED_GP_RUNS = 2_000
+_FEWEST_EXACT_RUNS = 50
 
 _AUTOMATIC = (
     ("squared_exponential", False),
     ("cauchy", False),
     ("matern52", False),
-    ("matern32", False),
     ("matern32", True),
 )
 _POWERS = (1.9, 1.0, 1.5, 1.75, 1.99, 2.0)
@@ -57,7 +62,7 @@ _LEAST_WEIGHT = 0.15
 # a third as many distinct values as runs, within these bounds.
 _VALUES_TO_WARP = (10, 30)
 # Fitting shrinks the variance seen at the runs, and swells it elsewhere, each by optimism squared.
-_WIDENING_POWER = 4
+WIDENING_POWER = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +90,8 @@ class GaussianProcess:
         widen: Whether intervals allow for the hyperparameters having been fitted to the runs.
         bayesian: Sample the hyperparameters instead of optimising them, with `chains` chains of
             `draws` draws, of which `members` evenly spaced ones make the predictions.
+        exact_runs: With more runs than this, an exact process on as many gives the trend, and the
+            nearest runs correct it. Under a fixed `nugget` the process is always exact.
     """
 
     kernel: str = "auto"
@@ -104,6 +111,7 @@ class GaussianProcess:
     chains: int = 4
     draws: int = 500
     members: int = 32
+    exact_runs: int = 5_000
 
     def __post_init__(self) -> None:
         check_choice("kernel", self.kernel, ("auto", *FAMILIES))
@@ -112,6 +120,7 @@ class GaussianProcess:
         check_whole("degree", self.degree, 0, MAX_DEGREE)
         for name in ("starts", "chains", "members"):
             check_whole(name, getattr(self, name), 1, 1000)
+        check_whole("exact_runs", self.exact_runs, _FEWEST_EXACT_RUNS, MAX_GP_RUNS)
         check_whole("draws", self.draws, 10, 1_000_000)
         if self.nugget is not None:
             check_positive("nugget", self.nugget, or_zero=True)
@@ -140,11 +149,12 @@ class GaussianProcess:
             if self.mean == "chaos" and len(terms) == len(kept):
                 # The mean alone passes through every run, which leaves the kernel nothing to do.
                 return PolynomialChaos(self.degree, self.truncation).fit(every_run, execution)
-            structure, units = self._structure(runs), input_units(runs.inputs)
-            data = self._data(runs, basis.columns(runs.z, terms).T)
-            fits = self._search(runs, execution).run(data, structure, self._first_vector(runs))
+            if len(kept) > self.exact_runs and not self._always_exact:
+                return self._approximate(runs, basis, terms, execution)
+            fits = self.optimise(runs, basis.columns(runs.z, terms).T, execution)
+            units = input_units(runs.inputs)
             if self.bayesian:
-                sizes = (self.chains, self.draws, self.members)
+                sizes, structure = (self.chains, self.draws, self.members), self._structure(runs)
                 fitted = sample_posterior(fits[0], structure, basis, terms, units, sizes, execution)
             else:
                 fitted = self._blend(fits, basis, terms)
@@ -157,9 +167,36 @@ class GaussianProcess:
 
     def stack_settings(self) -> StackSettings:
         """In a stack's folds, the hyperparameters are optimised even if they are later sampled."""
-        return StackSettings(replace(self, bayesian=False), self, most_runs=MAX_STACKED_GP_RUNS)
+        most_runs = min(self.exact_runs, 2_000)
+        return StackSettings(replace(self, bayesian=False), self, most_runs=most_runs)
 
-    def _data(self, runs: Runs, trend: Floats) -> Data:
+    @property
+    def _always_exact(self) -> bool:
+        return self.bayesian or self.nugget is not None
+
+    def _approximate(
+        self, runs: Runs, basis: Basis, terms: Terms, execution: Execution
+    ) -> Surrogate:
+        """Find the kernel on some of the runs, and use all of them through their neighbours."""
+        data = self.data(runs, basis.columns(runs.z, terms).T)
+        order = shuffled(data.trend, execution.child(0).rng())
+        part = np.sort(order[: max(min(POLISH_RUNS, self.exact_runs), 2 * len(terms))])
+        search, structure = self._search(runs, execution.child(1)), self._structure(runs)
+        pilot = search.run(data.subset(part), structure, self._first_vector(runs))[0]
+        member = fit_vecchia(
+            data, order, pilot, (basis, terms), self.exact_runs, execution.check_stop
+        )
+        description, lengths = pilot.structure.description, pilot.kernel.lengths
+        details = {"kernel": description, "lengths": lengths * input_units(runs.inputs)}
+        return Surrogate((member,), np.ones(1), labels=(description,), details=details)
+
+    def optimise(self, runs: Runs, trend: Floats, execution: Execution) -> list[Fit]:
+        """Return the best few fits to distinct `runs` around the columns `trend`, best first."""
+        search, data = self._search(runs, execution), self.data(runs, trend)
+        return search.run(data, self._structure(runs), self._first_vector(runs))
+
+    def data(self, runs: Runs, trend: Floats) -> Data:
+        """Return `runs` in the form that the likelihood takes."""
         check_resolved(trend, 1, f"The {self.mean} mean", "Add runs, or use a simpler mean.")
         nugget = None if self.nugget is None else self.nugget / runs.scale**2
         z, y = np.array(runs.z, dtype=float), np.array(runs.y, dtype=float)
@@ -177,11 +214,14 @@ class GaussianProcess:
         return Search(self._shapes(), flexible, curved, self.starts, rng, execution.check_stop)
 
     def _check_size(self, count: int) -> None:
-        remedy = "Use AdaptiveChaos, whose cost hardly grows with the runs."
-        check_limit(count, MAX_GP_RUNS, "runs for a Gaussian process", remedy)
+        if self.nugget is not None:
+            what = "runs for a Gaussian process with a fixed nugget"
+            check_limit(count, MAX_GP_RUNS, what, "Leave nugget= out, or use AdaptiveChaos.")
         if self.bayesian:
             what = "runs for a fully Bayesian Gaussian process"
-            check_limit(count, MAX_BAYESIAN_RUNS, what, f"Leave bayesian= out. Or: {remedy}")
+            check_limit(
+                count, MAX_BAYESIAN_RUNS, what, "Leave bayesian= out, or use AdaptiveChaos."
+            )
 
     def _shapes(self) -> list[Shape]:
         if self.kernel != "auto":
@@ -208,9 +248,8 @@ class GaussianProcess:
             prior = VARIANCE_PRIOR
         lows, highs = _covered_range(runs)
         fixed = lengths / input_units(inputs)
-        shape, leanings = self._shapes()[0], find_leanings(runs.z, lows, highs)
         return Structure(
-            *shape,
+            *self._shapes()[0],
             inputs.categorical,
             runs.z,
             lows,
@@ -218,7 +257,7 @@ class GaussianProcess:
             free,
             fixed,
             prior,
-            leanings,
+            find_leanings(runs.z, lows, highs),
             not self.prior,
             periodic=inputs.periodic,
         )
@@ -236,8 +275,9 @@ class GaussianProcess:
         fits, weights = contenders(fits)
         weights = weights[weights >= _LEAST_WEIGHT] / weights[weights >= _LEAST_WEIGHT].sum()
         fits = fits[: len(weights)]
-        power = _WIDENING_POWER if self.widen and self.variance is None else 0
-        members = tuple(fit.process(basis, terms, optimism(fit) ** power) for fit in fits)
+        power = WIDENING_POWER if self.widen and self.variance is None else 0
+        widenings = [optimism(fit.freedom(), len(fit.data.y)) ** power for fit in fits]
+        members = tuple(f.process(basis, terms, by) for f, by in zip(fits, widenings, strict=True))
         details = blended_leave_one_out([fit.leave_one_out() for fit in fits], weights)
         labels = tuple(fit.structure.description for fit in fits)
         return Surrogate(members, weights, labels=labels, details=details)

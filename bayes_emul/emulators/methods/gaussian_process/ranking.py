@@ -5,10 +5,17 @@ import numpy as np
 from bayes_emul._numerics.arrays import Floats
 from bayes_emul.emulators.methods.gaussian_process.likelihood import Fit
 
+_MOST_OPTIMISM = 1 / 0.3
+_ERROR_SHARE = 0.3
+"""The leave-one-out error's share of a fit's merit. The evidence has the rest."""
+_CONTENDERS = 3
+_SOFTENING, _SOFTENING_PER_RUN = 2.0, 0.04
+"""Merits are divided by this before they give weights, as no kernel is the true one."""
 
-def optimism(fit: Fit) -> float:
-    """About the factor by which fitting the hyperparameters flatters errors at the runs."""
-    return 1 / max(1 - fit.freedom() / len(fit.data.y), 0.3)
+
+def optimism(freedom: float, runs: int) -> float:
+    """Return about the factor by which settling `freedom` hyperparameters flatters errors."""
+    return 1 / max(1 - freedom / runs, 1 / _MOST_OPTIMISM)
 
 
 def merit(fit: Fit) -> float:
@@ -17,8 +24,9 @@ def merit(fit: Fit) -> float:
     The evidence rewards relative precision, even where the function is flat and errors are tiny.
     """
     errors = fit.leave_one_out()[0] / np.sqrt(fit.data.relative_noise)
-    error = np.mean(np.abs(errors)) * optimism(fit) ** 2
-    return float(0.7 * fit.evidence() - 0.3 * len(fit.data.y) * np.log(error + 1e-12))
+    error = np.mean(np.abs(errors)) * optimism(fit.freedom(), len(errors)) ** 2
+    accuracy = -len(errors) * np.log(error + 1e-12)
+    return float((1 - _ERROR_SHARE) * fit.evidence() + _ERROR_SHARE * accuracy)
 
 
 def ranked(fits: list[Fit]) -> list[Fit]:
@@ -27,11 +35,11 @@ def ranked(fits: list[Fit]) -> list[Fit]:
 
 
 def contenders(fits: list[Fit]) -> tuple[list[Fit], Floats]:
-    """The three best kinds of fit, with weights that are softened as none is the true model."""
+    """Return the best few fits of different kinds, and their weights."""
     kinds: dict[str, Fit] = {}
     for fit in ranked(fits):
         kinds.setdefault(fit.structure.description, fit)
-    best = list(kinds.values())[:3]
+    best = list(kinds.values())[:_CONTENDERS]
     merits = np.array([merit(fit) for fit in best]) if best[1:] else np.zeros(1)
-    weights = np.exp((merits - merits[0]) / (2 + len(best[0].data.y) / 25))
+    weights = np.exp((merits - merits[0]) / (_SOFTENING + _SOFTENING_PER_RUN * len(best[0].data.y)))
     return best, weights / weights.sum()

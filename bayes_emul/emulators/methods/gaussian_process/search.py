@@ -8,7 +8,6 @@ import numpy as np
 from scipy.linalg import qr
 
 from bayes_emul._numerics.arrays import Bools, Floats, Ints
-from bayes_emul.data.errors import DataError
 from bayes_emul.emulators.methods.gaussian_process.descent import descend
 from bayes_emul.emulators.methods.gaussian_process.hyperparameters import (
     ARCH,
@@ -20,7 +19,12 @@ from bayes_emul.emulators.methods.gaussian_process.hyperparameters import (
     Structure,
     table,
 )
-from bayes_emul.emulators.methods.gaussian_process.likelihood import Data, Fit, condition
+from bayes_emul.emulators.methods.gaussian_process.likelihood import (
+    Data,
+    Fit,
+    condition,
+    condition_surely,
+)
 from bayes_emul.emulators.methods.gaussian_process.ranking import contenders, ranked
 
 Shape = tuple[str, bool, float]
@@ -28,15 +32,26 @@ Shape = tuple[str, bool, float]
 
 _WARP = (WARP_ALONG, WARP_ACROSS)
 _EXTENSIONS = ((OFFSET,), (*_WARP, OFFSET), (*_WARP, OFFSET, TILT))
-# Where a newly freed hyperparameter starts. A warp starts off the identity, which is a saddle.
 _FIRST_VALUES = np.array([0.0, 0.0, 0.15, -1.0, 0.0, 0.0])
-_SMOOTH = ("squared_exponential", "cauchy")
-_RACE_RUNS, _POLISH_RUNS = 200, 1000
-_MANY_INPUTS, _MOST_EXTENDED, _MOST_OFFSETS = 12, 24, 200
-# Past this many runs squared times inputs, the race has two kernels and one extension.
-_COSTLY = 1e7
-# Warps to try outright: a logarithm at either end, and stretches of three inner places.
+"""Where a newly freed hyperparameter starts. A warp starts off the identity, which is a saddle."""
 _STRONG_WARPS = ((-1.2, 0.0), (1.2, 0.0), (0.0, 1.0), (-0.45, 0.9), (0.45, 0.9))
+"""Warps to try outright: a logarithm at either end, and stretches of three inner places."""
+_SMOOTH = ("squared_exponential", "cauchy")
+
+_RACE_RUNS, _RACE_RUNS_PER_INPUT, POLISH_RUNS = 200, 10, 1000
+"""A step costs the cube of the runs, so rivals race on a few and only the winner sees more."""
+_COSTLY = 1e7
+"""Past this many runs squared times inputs, the race has two kernels and one extension."""
+_MOST_EXTENDED, _MOST_OFFSETS = 12, 200
+"""The inputs that may have a warp and an envelope, or an offset. This bounds the Hessian."""
+_RUNS_TO_EXTEND = 3
+"""With fewer runs than this for each input, warps and an envelope can fit anything."""
+_STEPS, _ROUGH_STEPS = 40, 25
+"""Caps on the Newton steps of a descent, which nearly always stops sooner."""
+
+_MANY_INPUTS, _KEPT_INPUTS = 12, (1, 3, 6, 12, 24)
+_SELECTION_CHARGE = 0.7
+"""Keeping k of d inputs costs this share of log C(d, k), since the pick itself can fit noise."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,15 +67,19 @@ class Search:
 
     def run(self, data: Data, structure: Structure, vector: Floats) -> list[Fit]:
         """Return the best few fits to all the runs, best first. `vector` holds the fixed values."""
-        order, count = self._order(data), len(data.y)
-        least = max(min(10 * len(self.curved), _POLISH_RUNS), 4 * data.trend.shape[1])
-        sizes = sorted({min(count, max(size, least)) for size in (_RACE_RUNS, _POLISH_RUNS, count)})
-        fits = self._race(data.subset(np.sort(order[: sizes[0]])), structure, vector)
-        for size in sizes[1:]:
-            more = data.subset(np.sort(order[:size]))
+        order, count = shuffled(data.trend, self.rng), len(data.y)
+        least = max(
+            min(_RACE_RUNS_PER_INPUT * len(self.curved), POLISH_RUNS), 4 * data.trend.shape[1]
+        )
+        fits: list[Fit] = []
+        for size in sorted({min(count, max(n, least)) for n in (_RACE_RUNS, POLISH_RUNS, count)}):
+            some = data.subset(np.sort(order[:size]))
+            if not fits:
+                fits = self._race(some, replace(structure, z=some.z), vector)
+                continue
+            start = condition_surely(some, replace(fits[0].structure, z=some.z), fits[0].vector)
             # A step costs the cube of the runs, and moves less the more of them came before.
-            steps = int(min(20 * (_POLISH_RUNS / size) ** 3, 40))
-            fits = [self._descend(_condition(more, fits[0].structure, fits[0].vector), steps)]
+            fits = [self._descend(start, int(_STEPS * min((POLISH_RUNS / size) ** 3 / 2, 1)))]
         return fits
 
     def _race(self, data: Data, structure: Structure, vector: Floats) -> list[Fit]:
@@ -71,32 +90,27 @@ class Search:
         costly = len(data.y) ** 2 * active > _COSTLY
         for shape in self.shapes[2:3] if costly else self.shapes[1:]:
             rival = _reshaped(first.structure, shape)
-            starts = (_condition(data, rival, v) for v in (first.vector, _centre(rival, vector)))
-            plain.append(self._descend(min(starts, key=lambda fit: fit.cost), 20))
+            plain.append(self._descend(condition_surely(data, rival, first.vector)))
         fits = ranked(plain)
-        # With under three runs per input, warps and an envelope can fit anything.
-        if self.flexible and (costly or len(data.y) < 3 * active):
+        if self.flexible and (costly or len(data.y) < _RUNS_TO_EXTEND * active):
             fits.append(self._extended(fits[0], (OFFSET,)))
         elif self.flexible:
             fits += self._extensions(fits)
-        if self.flexible and first is not whole:
-            # Many small additive effects look like noise to a plain kernel.
-            fits.append(self._extended(whole, (OFFSET,)))
         finalists = contenders(fits)[0][: 1 if costly else None]
-        return ranked([self._descend(fit, 40) for fit in finalists])
+        return ranked([self._descend(fit) for fit in finalists])
 
     def _first_fit(self, data: Data, structure: Structure, vector: Floats) -> Fit:
         """Descend from the prior's centre, and from the best of many cheaply screened starts."""
         centre = _centre(structure, vector)
-        fits, size = [_condition(data, structure, centre)], len(self.curved)
+        fits, size = [condition_surely(data, structure, centre)], len(self.curved)
         shifts = [np.full(size, shift) for shift in (-1.0, -2.0, -3.0)]
         shifts += list(self.rng.normal(-0.5, 1.0, (2 * self.starts, size)))
         for shift in shifts if self.starts > 1 else []:
             start = centre.copy()
             table(start)[LENGTH] += shift
-            fits.append(_condition(data, structure, start))
+            fits.append(condition_surely(data, structure, start))
             fits[1:] = sorted(fits[1:], key=lambda fit: fit.cost)[: self.starts - 1]
-        return min((self._descend(fit, 40) for fit in fits), key=lambda fit: fit.cost)
+        return min((self._descend(fit) for fit in fits), key=lambda fit: fit.cost)
 
     def _select_inputs(self, fit: Fit) -> Fit:
         """Among many inputs, try keeping only a few: a length for each can fit pure noise."""
@@ -107,13 +121,12 @@ class Search:
         if fit.data.nugget is None:
             vector[-1] = -2.0  # What the other inputs explained is now noise.
         fits = [fit]
-        for kept in (count for count in (1, 3, 6, 12, 24) if count <= len(active) / 2):
+        for kept in (count for count in _KEPT_INPUTS if count <= len(active) / 2):
             fewer = fit.structure.without(order[kept:])
-            fits.append(self._descend(_condition(fit.data, fewer, _centre(fewer, vector)), 20))
-        # Picking the best few of many inputs is itself a way to fit noise, so it is charged for.
+            fits.append(self._descend(condition_surely(fit.data, fewer, _centre(fewer, vector))))
         ways = [comb(len(active), int(fit.structure.free[LENGTH].sum())) for fit in fits]
-        scores = [fit.evidence() - 0.7 * log(count) for fit, count in zip(fits, ways, strict=True)]
-        return fits[int(np.argmax(scores))]
+        charges = _SELECTION_CHARGE * np.array([log(count) for count in ways])
+        return fits[int(np.argmax([fit.evidence() for fit in fits] - charges))]
 
     def _extensions(self, plain: list[Fit]) -> list[Fit]:
         """Fit each extension of the leading kernel, then the best one with every other kernel."""
@@ -133,7 +146,9 @@ class Search:
             structure = _reshaped(best.structure, shape)
             own = shape == (best.structure.family, best.structure.radial, best.structure.power)
             if structure.free[LENGTH + 1 :].any() and not own:
-                fits.append(self._descend_roughly(_condition(best.data, structure, best.vector)))
+                fits.append(
+                    self._descend_roughly(condition_surely(best.data, structure, best.vector))
+                )
         return fits
 
     def _extended(self, fit: Fit, kinds: tuple[int, ...]) -> Fit:
@@ -152,23 +167,24 @@ class Search:
         if WARP_ALONG in kinds:
             skewed = free[WARP_ALONG] & np.not_equal(structure.leanings, 0)
             table(vector)[:OFFSET, skewed] = table(structure.prior_mean)[:OFFSET, skewed]
-        return _condition(fit.data, replace(structure, free=free), vector)
+        return condition_surely(fit.data, replace(structure, free=free), vector)
 
-    def _descend(self, fit: Fit, steps: int) -> Fit:
+    def _descend(self, fit: Fit, steps: int = _STEPS) -> Fit:
         tolerance = 1e-3 if fit.structure.vague else 0.05 + len(fit.data.y) / 1000
         return descend(fit, steps, tolerance, self.check_stop)
 
     def _descend_roughly(self, fit: Fit) -> Fit:
         """Descend only while the gains are large, which is enough to rank rivals."""
-        return descend(fit, 25, 0.05 + len(fit.data.y) / 100, self.check_stop)
+        return descend(fit, _ROUGH_STEPS, 0.05 + len(fit.data.y) / 100, self.check_stop)
 
-    def _order(self, data: Data) -> Ints:
-        """Put the runs in random order, after enough to pin down the trend."""
-        order = self.rng.permutation(len(data.y))
-        if data.trend.shape[1] > 1:
-            pivots = qr(data.trend.T, mode="r", pivoting=True)[1][: data.trend.shape[1]]
-            order = np.concatenate([pivots, order[~np.isin(order, pivots)]])
-        return order
+
+def shuffled(trend: Floats, rng: np.random.Generator) -> Ints:
+    """Put the runs in random order, after enough to pin down the columns `trend` (n, q)."""
+    order = rng.permutation(len(trend))
+    if trend.shape[1] > 1:
+        pivots = qr(trend.T, mode="r", pivoting=True)[1][: trend.shape[1]]
+        order = np.concatenate([pivots, order[~np.isin(order, pivots)]])
+    return order
 
 
 def _screen_warps(fit: Fit) -> Fit | None:
@@ -199,12 +215,3 @@ def _centre(structure: Structure, vector: Floats) -> Floats:
     centre = vector.copy()
     table(centre)[LENGTH] = table(structure.prior_mean)[LENGTH]
     return centre
-
-
-def _condition(data: Data, structure: Structure, vector: Floats) -> Fit:
-    """Condition on the runs, with more jitter in the rare case that rounding defeats the usual."""
-    for margin in (1.0, 1e1, 1e2, 1e4, 1e6):
-        fit = condition(replace(data, margin=margin * data.margin), structure, vector)
-        if fit is not None:
-            return fit
-    raise DataError("The runs' correlation matrix cannot be factorised. Give a larger nugget.")

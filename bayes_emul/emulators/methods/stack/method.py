@@ -26,11 +26,10 @@ _MINOR_WEIGHT = 0.3
 
 @dataclass(frozen=True, init=False)
 class Stack:
-    """A weighted mixture of `members`, by default `AdaptiveChaos()` and `GaussianProcess()`.
+    """A weighted mixture of `members`, by default a chaos and a Gaussian process.
 
     The weights, and one factor on the width of all intervals, come from cross-validation in
-    `folds` folds: by default 5, or 10 below 60 runs. A member that earns no weight is dropped, and
-    so is a Gaussian process beyond 2,000 runs.
+    `folds` folds: by default 5, or 10 below 60 runs. A member that earns no weight is dropped.
 
     >>> method = be.Stack([be.AdaptiveChaos(noise="student"), be.GaussianProcess()])
     """
@@ -55,6 +54,7 @@ class Stack:
         methods = self._affordable(runs)
         rng, groups = execution.child(0).rng(), len(np.unique(runs.groups))
         if groups < _FEWEST_GROUPS:
+            methods = tuple(m for m in methods if not stack_settings(m).screen) or methods
             weights = np.full(len(methods), 1 / len(methods))
             return _fit_and_join(methods, weights, 1.0, runs, execution.child(2))
         fold_of = assign_folds(runs.groups, self.folds or (10 if groups < 60 else 5), rng)

@@ -12,9 +12,14 @@ from bayes_emul.emulators.results.prediction import chunks
 from bayes_emul.mcmc.running.execution import Execution
 
 _EXACT = 1e-6
-_TRIAL_FOLDS, _LEAST_TRIAL_RUNS = 2, 40
-_HOPELESS = 3.0
-"""A member drops out when its mean and its median error are this many times another's."""
+_LEAST_TRIAL_RUNS, _AMPLE_TRIAL_RUNS = 40, 70
+"""Members first race on two folds, or on one that is ample. Too few runs drop no member."""
+_HOPELESS, _HOPELESS_RUNS = 1.5, 60
+"""A member drops out when its mean and median errors are 1.5 + 60 / runs times another's."""
+_PROMISING = 0.6
+"""A screened member's errors must be below this share of the leader's, as a screen flatters."""
+_WORTH_SCREENING = 1e-3
+"""With a mean error below this, in sds of the output, the leader has missed no feature."""
 
 
 def cross_validate(
@@ -22,7 +27,7 @@ def cross_validate(
 ) -> tuple[list[int], Floats, Floats]:
     """The members that stay in the race, with their `errors` and `sds` for `blending`."""
     folds = [fold_of == fold for fold in np.unique(fold_of)]
-    results = np.empty((len(methods), 2, len(runs.y)))
+    results = np.zeros((len(methods), 2, len(runs.y)))
 
     def predict(m: int, stage: int, some: list[Bools]) -> None:
         tasks = [(stack_settings(methods[m]).fold, runs, left_out) for left_out in some]
@@ -33,21 +38,31 @@ def cross_validate(
 
     # A polynomial can be exact on a grid and wrong between its levels.
     trusted = not runs.inputs.gridded(len(runs.y)).any()
-    trial, finished = np.any(folds[:_TRIAL_FOLDS], axis=0), set()
-    weights = runs.root_precisions
-    for m in range(len(methods)):
-        predict(m, 0, folds[:_TRIAL_FOLDS])
+    first = 1 if len(np.unique(runs.groups[folds[0]])) >= _AMPLE_TRIAL_RUNS else 2
+    trial, weights = np.any(folds[:first], axis=0), runs.root_precisions
+    trial_runs = len(np.unique(runs.groups[trial]))
+    entered: list[int] = []
+    finished = set()
+    for m, method in enumerate(methods):
+        screen = stack_settings(method).screen
+        if screen and entered:
+            least = np.abs(results[entered, 0] * weights)[:, trial].mean(axis=1).min()
+            errors = screen(runs, execution.child(m, 2)) if least > _WORTH_SCREENING else None
+            if errors is None or np.abs(errors * weights)[trial].mean() > _PROMISING * least:
+                continue
+        entered.append(m)
+        predict(m, 0, folds[:first])
         if trusted and is_exact(results[m, 0, trial] * weights[trial]):
-            predict(m, 1, folds[_TRIAL_FOLDS:])
+            predict(m, 1, folds[first:])
             finished.add(m)
             if is_exact(results[m, 0] * weights):
                 return [m], results[[m], 0], results[[m], 1]
-    racing = trusted and len(np.unique(runs.groups[trial])) >= _LEAST_TRIAL_RUNS
-    sizes = np.abs(results[:, 0, trial]) * weights[trial]
-    hopeful = _hopeful(sizes) if racing else list(range(len(methods)))
-    for m in (m for m in hopeful if m not in finished):
-        predict(m, 1, folds[_TRIAL_FOLDS:])
-    return hopeful, results[hopeful, 0], results[hopeful, 1]
+    if trusted and trial_runs >= _LEAST_TRIAL_RUNS:
+        sizes = np.abs(results[entered, 0] * weights)[:, trial]
+        entered = [entered[k] for k in _hopeful(sizes, _HOPELESS + _HOPELESS_RUNS / trial_runs)]
+    for m in (m for m in entered if m not in finished):
+        predict(m, 1, folds[first:])
+    return entered, results[entered, 0], results[entered, 1]
 
 
 def is_exact(errors: Floats) -> bool:
@@ -55,10 +70,10 @@ def is_exact(errors: Floats) -> bool:
     return bool(np.abs(errors).mean() < _EXACT)
 
 
-def _hopeful(sizes: Floats) -> list[int]:
-    """The members that no other beats by far, from the sizes (members, rows) of their errors."""
+def _hopeful(sizes: Floats, factor: float) -> list[int]:
+    """Return the members that no other beats by `factor`, from errors' `sizes` (members, rows)."""
     typical = np.column_stack([sizes.mean(axis=1), np.median(sizes, axis=1)])
-    beaten = np.all(typical[:, None] > _HOPELESS * typical, axis=2).any(axis=1)
+    beaten = np.all(typical[:, None] > factor * typical, axis=2).any(axis=1)
     return np.flatnonzero(~beaten).tolist()
 
 

@@ -20,8 +20,9 @@ _MORE_JITTER = (0, 1, 4, 16, 64, 256)
 
 
 def _factor(kernel: Kernel, points: Floats, diagonal: Floats, jitter: float) -> Floats:
+    kernel = replace(kernel, doubt=0.0) if isinstance(kernel, Kernel) else kernel
     for more in _MORE_JITTER:
-        matrix = replace(kernel, doubt=0.0).matrix(points, points)
+        matrix = kernel.matrix(points, points)
         matrix *= np.tri(len(points), dtype=bool)
         np.fill_diagonal(matrix, diagonal * (1 + more * jitter))
         if np.isfinite(factorise_in_place(matrix)[0, 0]):

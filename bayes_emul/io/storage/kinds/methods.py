@@ -1,6 +1,7 @@
 """The settings of methods."""
 
 from bayes_emul.emulators.methods.adaptive.method import AdaptiveChaos
+from bayes_emul.emulators.methods.fronts.method import Fronts
 from bayes_emul.emulators.methods.gaussian_process.method import GaussianProcess
 from bayes_emul.emulators.methods.polynomial_chaos import PolynomialChaos
 from bayes_emul.emulators.methods.probabilistic_chaos import ProbabilisticChaos
@@ -27,7 +28,9 @@ KINDS = [
         GaussianProcess,
         "kernel radial power flexible mean degree truncation nugget variance lengths starts prior "
         "widen bayesian chains draws members",
+        exact_runs=5_000,
     ),
+    _settings(Fronts, "max_fronts"),
     _settings(PolynomialChaos, "degree truncation estimator"),
     _settings(ProbabilisticChaos, "degree truncation process"),
     _settings(Stack, "members folds"),

@@ -1,0 +1,22 @@
+"""The kernel of a process with fronts."""
+
+from bayes_emul.emulators.members.fronts import FrontKernel
+from bayes_emul.io.storage.schema import Field, Kind
+
+_TERMS = Field("Each term's index in each input's family of the `basis`", "term input")
+
+KINDS = [
+    Kind(
+        "front_kernel",
+        FrontKernel,
+        "A `kernel` of the inputs followed by two coordinates for each front: a polynomial `u`, "
+        "and `s u / sqrt(1 + (s u)^2)` for its sharpness `s`.",
+        {
+            "inner": Field("That `kernel`"),
+            "basis": Field("The `basis`"),
+            "terms": _TERMS,
+            "coefficients": Field("Of each front's polynomial", "front term"),
+            "sharpness": Field("For each front", listed=float),
+        },
+    ),
+]

@@ -1,0 +1,90 @@
+"""The Gaussian process that learns steps, kinks and ridges."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from surrogate_helpers import STANDARD, fit, standard_runs
+
+import bayes_emul as be
+from bayes_emul.emulators.methods.fronts import Fronts
+from bayes_emul.emulators.methods.fronts.likelihood import FrontFit
+from bayes_emul.mcmc.running.execution import Execution
+
+NEW = np.random.default_rng(7).uniform(*STANDARD, (1000, 3))
+STACK = be.Stack([be.GaussianProcess(), Fronts()])
+
+
+def step(a, b, c):
+    return 2.0 * (a - 0.6 * b + 0.4 * c > 0.3) + 0.2 * a * c
+
+
+def ridge(a, b, c):
+    return np.exp(-4 * (b - 0.5 * a**2 + 0.5) ** 2) + 0.1 * c
+
+
+def error(surrogate, function):
+    return np.abs(surrogate.mean(NEW) - function(*NEW.T)).mean()
+
+
+@pytest.mark.parametrize("function", [step, ridge])
+def test_an_oblique_feature_is_fitted_far_better_than_by_a_plain_process(function):
+    runs = standard_runs(function, 120, 3)
+    surrogate = fit(Fronts(), runs)
+    assert error(surrogate, function) < error(fit(be.GaussianProcess(), runs), function) / 3
+    lower, upper = surrogate.mixture(NEW, noise=True).quantiles([0.05, 0.95])
+    assert np.mean((lower <= function(*NEW.T)) & (function(*NEW.T) <= upper)) > 0.8
+
+
+def test_the_gradient_matches_differences():
+    runs = standard_runs(step, 50, 3, noise=0.05)
+    found = Fronts(max_fronts=1)._find(runs, Execution.create(0))[2]
+    rng, free = np.random.default_rng(0), np.ones(found.placement.free.shape[1], dtype=bool)
+    placement = replace(found.placement, log_sharpness=np.ones(1)).added(
+        rng.normal(size=len(free)), free
+    )
+    placement = placement.moved(np.zeros(placement.free.sum() + 2))
+    structure = found.process.structure.with_coordinates(2)
+    vector = np.append(rng.normal(0.5, 0.2, structure.free.size), -4.0)
+    at = FrontFit.of(found.problem, placement, structure, vector)
+    steps = 1e-6 * np.eye(at.room.shape[1])
+    differences = [(at.moved(each).cost - at.moved(-each).cost) / 2e-6 for each in steps]
+    np.testing.assert_allclose(at.curvature[0], differences, rtol=1e-4, atol=1e-4)
+
+
+def test_noise_has_no_front():
+    runs = standard_runs(lambda a, b, c: a, 80, 3, noise=0.5)
+    assert fit(Fronts(), runs).details["fronts"] == 0
+
+
+def test_runs_beyond_those_searched_sharpen_the_front():
+    few, many = (fit(Fronts(max_fronts=1), standard_runs(step, n, 3)) for n in (250, 3000))
+    assert error(many, step) < error(few, step) / 2
+
+
+def test_a_stack_spends_no_fold_on_fronts_that_are_not_there(monkeypatch):
+    monkeypatch.setattr(Fronts, "fit", lambda *_: pytest.fail("It passed the screen."))
+    runs = standard_runs(lambda a, b, c: np.sin(2 * a) * np.cos(b) + c, 60, 3, noise=0.1)
+    assert set(fit(STACK, runs).labels) == {"GaussianProcess"}
+
+
+def test_a_stack_finds_a_step_that_moves_with_a_category_and_is_saved(tmp_path):
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"a": rng.random(100), "b": rng.random(100), "kind": ["p", "q"] * 50})
+    y = 1.0 * (x["a"] + 0.5 * x["b"] > np.where(x["kind"] == "p", 0.6, 0.8)) + 0.2 * x["b"]
+    emulator = be.emulate(x, y, method=STACK, seed=1, workers=1)
+    assert emulator.weights()["Fronts"].item() > 0.5
+    emulator.save(tmp_path / "fit.nc")
+    new = pd.DataFrame({"a": [0.45, 0.45], "b": 0.5, "kind": ["p", "q"]})
+    before, after = emulator.predict(new), be.load(tmp_path / "fit.nc").predict(new)
+    np.testing.assert_allclose(before.mean, [1.1, 0.1], atol=0.05)
+    np.testing.assert_allclose([after.mean, after.sd], [before.mean, before.sd], rtol=1e-6)
+
+
+def test_sobol_indices_of_a_step_are_right():
+    x = np.random.default_rng(0).random((100, 3))
+    y = 1.0 * (x[:, 0] + x[:, 1] > 1)
+    inputs = dict.fromkeys("abc", (0, 1))
+    indices = be.emulate(x, y, inputs=inputs, method=Fronts(), seed=1).sobol()
+    np.testing.assert_allclose(indices["first"], [1 / 3, 1 / 3, 0], atol=0.06)
