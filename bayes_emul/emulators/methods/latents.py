@@ -35,6 +35,7 @@ _BATCH = 4  # components fitted together; fixed, so that the result ignores the 
 _SMALL_SHARE = 0.1  # truncation variance, relative to the emulation's, at which more stop helping
 _NEGLIGIBLE_SHARE = 1e-6  # and relative to the outputs' own
 _SCREENED_COMPONENTS, _SCREENED_OUTPUTS = 8, 200
+_LEAST_WILD = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,8 +182,11 @@ def _treat_components(
             return none
         _, outputs, y = _reduce(table, mapping, none, _BATCH, execution.rng(), is_curve)
         treatment = choice.Treatment(Transform.named(None, 1), none)
+        # No second fit checks these, so they must be wrong by much of a whole curve's variation.
+        least = _LEAST_WILD * np.linalg.norm(outputs.latent_scales)
         found = [
-            choice.pilot_wild(r, treatment, execution) for r in _latent_runs(table, outputs, y)
+            choice.pilot_wild(runs, treatment, execution, least / runs.scale)
+            for runs in _latent_runs(table, outputs, y)
         ]
         return np.any([none, *found], axis=0)
 

@@ -142,8 +142,8 @@ def best_transform(
     return best, best_is_noisy
 
 
-def pilot_wild(runs: Runs, treatment: Treatment, execution: Execution) -> Bools:
-    """(rows,) the runs that a pilot finds wild under `treatment`."""
+def pilot_wild(runs: Runs, treatment: Treatment, execution: Execution, least: float = 0.0) -> Bools:
+    """(rows,) the runs that a pilot finds wild under `treatment`, by `least` sds or more."""
     used = replace(treatment, wild=np.zeros(len(runs.y), dtype=bool)).used(runs.y)
     judged = runs.subset(used)
 
@@ -156,7 +156,7 @@ def pilot_wild(runs: Runs, treatment: Treatment, execution: Execution) -> Bools:
         return errors, sds + 1e-12
 
     wild = np.zeros(len(used), dtype=bool)
-    wild[used] = find_wild(judged.z, predict, execution.rng())
+    wild[used] = find_wild(judged.z, predict, execution.rng(), least)
     return wild
 
 

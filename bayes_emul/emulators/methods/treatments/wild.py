@@ -14,19 +14,21 @@ Predictor = Callable[[Bools], tuple[Floats, Floats]]
 FEWEST_RUNS_TO_JUDGE = 15
 _MOST_WILD = 0.15  # share of the runs; more than that are a part of the simulator's behaviour
 SUSPECT = 3.5  # in robust sds
+_NOTABLE = 2.5  # likewise, for a run right beside a suspect
+_WIDE = 2.0  # times the median sd of a held-out prediction
 _MOST_ROUNDS = 6
 _TAIL_DOF = np.array([2.0, 2.5, 3.0, 4.0, 6.0, 10.0])
 _FALSE_ALARM_RATE = 0.01  # for each table, if the errors are Student-t
 _LEAST_EXCESS = 3.0  # times the 95th percentile of the other errors; less does no harm
 _LEAST_ERROR = 0.02  # in sds of the output
-_BESIDE = 2  # the nearest runs, and those with the greatest errors, that are compared
+_FEET = 2  # the other runs with the greatest errors, which are looked for beside a suspect
 _FOOT = 0.005  # a run with this share of a wild run's error may be the foot of its peak
 _MOST_COMPARED, _SHUFFLES = 20, 1_000
 _CLUSTER_RATE = 0.02
 
 
-def find_wild(z: Floats, predict: Predictor, rng: np.random.Generator) -> Bools:
-    """Which of the runs at `z` are wild.
+def find_wild(z: Floats, predict: Predictor, rng: np.random.Generator, least: float) -> Bools:
+    """Which of the runs at `z` are wild, with errors of at least `least` sds of the output.
 
     One wild run spoils the prediction of its neighbours, and several hide each other. So every
     suspect is left out at first, and those that the clean fit explains are let back in.
@@ -40,8 +42,9 @@ def find_wild(z: Floats, predict: Predictor, rng: np.random.Generator) -> Bools:
         if not wild.any():
             return none
         errors, sds = predict(wild)
-        scores = errors / sds
-        harmful = is_harmful(errors, wild)
+        # A pilot is overconfident where it extrapolates, which is where its sds are widest.
+        scores = errors / sds / np.maximum(sds / np.median(sds) / _WIDE, 1.0)
+        harmful = is_harmful(errors, wild) & (np.abs(errors) > least)
         before, wild = wild, _worst(scores * harmful, _tail_limit(scores[~wild], len(z)))
         if np.array_equal(before, wild):
             return none if _is_feature(z, wild, errors, scores, rng) else wild
@@ -60,14 +63,15 @@ def _is_feature(
     """Whether the runs lie together, or the tallest has the foot of a peak beside it."""
     top = np.argmax(np.abs(errors) * wild)
     heights = np.where(wild, 0.0, errors / errors[top])
-    highest = np.argsort(-heights)[:_BESIDE]
-    nearest = np.argsort(np.sum((z - z[top]) ** 2, axis=1))[1 : 1 + _BESIDE]
-    feet = (heights > _FOOT) & (np.abs(scores) > SUSPECT * _robust_sd(scores))
-    return bool(
-        np.isin(highest[heights[highest] > _FOOT], nearest).any()
-        or _clustered(z, wild, rng)
-        or (feet.any() and _clustered(z, wild | feet, rng))
-    )
+    highest = np.argsort(-heights)[:_FEET]
+    feet = highest[((heights > _FOOT) & (np.abs(scores) > _NOTABLE * _robust_sd(scores)))[highest]]
+    squares = (z - z[top]) ** 2
+    overall = np.array([np.sum(squares.sum(axis=1) <= squares[foot].sum()) for foot in feet])
+    singly = np.array([np.sum(squares <= squares[foot], axis=0) for foot in feet])
+    # These ranks count the top itself. A foot may lie beside it; or, on a ridge, both in one input.
+    peak = np.any(overall <= 1 + _FEET)
+    ridge = len(feet) == _FEET and np.any(singly.max(axis=0) <= 1 + 2 * _FEET)
+    return bool(peak or ridge or _clustered(z, wild, rng))
 
 
 def _robust_sd(scores: Floats) -> float:
