@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from bayes_emul.analysis import sensitivity
+from bayes_emul.api.further_runs import GrowingEmulator
 from bayes_emul.emulators.results import summaries
 from bayes_emul.emulators.results.fitted import FittedEmulator, Outputs
 from bayes_emul.interop.arviz import to_idata
@@ -17,7 +18,7 @@ from bayes_emul.interop.emulator_groups import emulator_groups
 from bayes_emul.io.storage import save
 
 
-class Emulator(FittedEmulator):
+class Emulator(GrowingEmulator):
     """A posterior over a simulator's outputs, made by `emulate`."""
 
     @classmethod

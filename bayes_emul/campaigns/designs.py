@@ -1,6 +1,5 @@
 """Where to run the simulator: space-filling designs and quadrature grids."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +10,7 @@ from bayes_emul._numerics.arithmetic import dot
 from bayes_emul._numerics.arrays import Floats, Ints
 from bayes_emul._numerics.compiling import compiled, in_place
 from bayes_emul.basis.quadrature import Grid
+from bayes_emul.campaigns.feasible import feasible_quantiles, read_constraints, representative_rows
 from bayes_emul.data.checks import check_choice, check_whole
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.inputs import InputSpace
@@ -22,6 +22,8 @@ _GRID_TRUNCATIONS = {"gauss": "tensor", "sparse": "total"}
 _MOST_NUMBERS = 100_000_000
 # Swaps tried per number in the design, and the most arithmetic that all of them may take.
 _SWAPS, _MOST_WORK = 100, 5e8
+# Constrained runs are picked from a pool, which must be several times larger to gain anything.
+_POOL, _MOST_HERDED = 4096, 512
 
 
 def design(
@@ -30,6 +32,7 @@ def design(
     *,
     kind: str = "latin_hypercube",
     degree: int | None = None,
+    constraints: Any = (),
     seed: int | np.random.Generator | None = None,
 ) -> pd.DataFrame:
     """A table of input settings, a row per run, in the inputs' own units and laws.
@@ -41,6 +44,8 @@ def design(
             or "sparse" (a Smolyak grid).
         degree: For a grid, the degree of the expansion that it determines: in each input for
             "gauss", in total for "sparse".
+        constraints: Inequalities that every run must meet, as text such as "a + b < 1" or as
+            functions of the inputs.
         seed: Makes a random design repeatable.
 
     Example:
@@ -51,7 +56,10 @@ def design(
     if not isinstance(inputs, Mapping):
         raise DataError("inputs takes a dict from names to laws, as in {'a': (0, 1)}.")
     space = InputSpace.from_laws(inputs)
+    conditions = read_constraints(constraints, space.names)
     if kind in _GRID_TRUNCATIONS:
+        if conditions:
+            raise DataError(f"A {kind} grid needs all of its points. Leave out the constraints.")
         if runs is not None or degree is None:
             raise DataError(f"A {kind} grid's size follows from its degree. Give degree, not runs.")
         if space.dependent:
@@ -62,19 +70,20 @@ def design(
         raise DataError(f"A {kind} design needs the number of runs. Give runs, not degree.")
     check_whole("runs", runs, 1, MAX_RUNS)
     check_limit(runs * space.size, _MOST_NUMBERS, "numbers in the design", "Ask for fewer runs.")
-    unit = _unit_design(kind, runs, space.size, Execution.create(seed).rng())
+    rng = Execution.create(seed).rng()
+    if kind == "latin_hypercube" and not conditions:
+        unit = _latin_hypercube(runs, space.size, rng)
+    elif kind == "latin_hypercube" and runs <= _MOST_HERDED:
+        pool = feasible_quantiles(space, conditions, runs, _POOL, rng)
+        unit = pool[representative_rows(pool, runs)]
+    else:
+        unit = feasible_quantiles(space, conditions, runs, runs, rng, kind == "random")
     return space.decode(space.from_unit(unit))
 
 
-def _unit_design(kind: str, runs: int, size: int, rng: np.random.Generator) -> Floats:
+def _latin_hypercube(runs: int, size: int, rng: np.random.Generator) -> Floats:
     from scipy.stats import qmc
 
-    if kind == "random":
-        return rng.random((runs, size))
-    if kind == "sobol":
-        with warnings.catch_warnings():  # Any length will do for an emulator.
-            warnings.filterwarnings("ignore", "The balance properties")
-            return qmc.Sobol(size, rng=rng).random(runs)
     columns = np.ascontiguousarray(qmc.LatinHypercube(size, rng=rng).random(runs).T)
     swaps = int(min(_SWAPS * runs * size, _MOST_WORK / (runs * (size + 8)))) if size > 1 else 0
     _spread_out(columns, rng.integers((size, runs, runs), size=(swaps, 3)))

@@ -42,6 +42,7 @@ for _command in (
     emulation.validate,
     emulation.sobol,
     emulation.shapley,
+    campaigns.propose,
     calibration.calibrate,
     calibration.extend,
     calibration.report,

@@ -10,11 +10,15 @@ from bayes_emul.cli.options import argument, option
 from bayes_emul.cli.outputs import claimed_table, emit
 from bayes_emul.cli.running import FailedChecks, execution
 from bayes_emul.data.errors import DataError
+from bayes_emul.data.stages import stage
 
 if TYPE_CHECKING:
     from bayes_emul.api.problem import Problem
 
 WORK_FOLDER = Path("bayes-emul-runs")
+Constraints = Annotated[
+    o.Names, option(metavar="TEXT", help="An inequality such as 'a + b < 1'; may be repeated.")
+]
 
 
 def run(
@@ -76,6 +80,48 @@ def run(
     say(f"{len(runs) - failed:,} of {len(runs):,} runs succeeded. Their files are in {folder}.")
     if failed and strict:
         raise FailedChecks("A run failed (--strict).")
+
+
+def propose(
+    fit: o.SavedFit,
+    count: Annotated[int, option("--runs", "-n", metavar="N", help="How many.")],
+    like: Annotated[
+        Path | None,
+        option(metavar="RUNS.csv", help="Give the columns of this table, to append to it."),
+    ] = None,
+    constraint: Constraints = None,
+    experiment: o.Experiment = None,
+    simulator: o.Simulator = None,
+    seed: o.Seed = None,
+    out: o.TableOut = None,
+    force: o.Force = False,
+) -> None:
+    """Choose the next runs: those that most improve a saved emulator or posterior."""
+    from bayes_emul.api.emulator import Emulator
+    from bayes_emul.cli import fits
+
+    with claimed_table(out, [fit, fits.table_file(like), fits.simulator_file(simulator)], force):
+        loaded = fits.load_fit(fit, simulator)
+        with stage("Choosing the runs"):
+            if isinstance(loaded, Emulator):
+                if experiment is not None:
+                    raise DataError(f"--experiment is for a posterior. {fit} holds an emulator.")
+                table = loaded.propose(count, seed, constraints=constraint or ())
+            elif constraint:
+                raise DataError(f"{fit} holds a posterior, which has its own constraints.")
+            else:
+                table = loaded.propose(count, seed, experiment=experiment)
+        emit(_laid_out(table, like), out)
+
+
+def _laid_out(table: Any, like: Path | None) -> Any:
+    """The columns of the table `like`, in its order and spelling. Those to be run are empty."""
+    from bayes_emul.io.tables import open_table
+
+    if like is None:
+        return table
+    runs = open_table(like.expanduser())
+    return table.rename(columns=runs.find).reindex(columns=runs.names)
 
 
 def _split(words: list[str]) -> tuple[Path | None, Path, list[str]]:

@@ -9,6 +9,7 @@ import typer
 import bayes_emul as be
 from bayes_emul.cli import flags
 from bayes_emul.cli import options as o
+from bayes_emul.cli.campaigns import Constraints
 from bayes_emul.cli.messages import print_summary, say, show_warning
 from bayes_emul.cli.options import argument, option
 from bayes_emul.cli.outputs import FIT_SUFFIXES, claimed_file, claimed_table, emit
@@ -25,19 +26,23 @@ def design(
         str, typer.Option(metavar="NAME", help="latin_hypercube, sobol, random, gauss or sparse.")
     ] = "latin_hypercube",
     degree: Annotated[int | None, option(metavar="N", help="For gauss and sparse grids.")] = None,
+    constraint: Constraints = None,
     seed: o.Seed = None,
     out: o.TableOut = None,
     force: o.Force = False,
 ) -> None:
     """Choose the inputs at which to run the simulator."""
-    stated = flags.make_problem(problem, seed=seed)
+    stated = flags.make_problem(problem, constraints=constraint, seed=seed)
     stated = stated.overridden({"inputs": flags.ranges(inputs, "--inputs")} if inputs else {})
     with claimed_table(out, [problem, *stated.files()], force):
         if not (laws := stated.laws()):
             raise DataError("No input is named. Give --inputs a=0:1,b=2:3, or a problem file.")
-        flags.mention_unused(stated, "design", ("inputs", "seed"))
+        flags.mention_unused(stated, "design", ("inputs", "constraints", "seed"))
+        conditions = stated.section.items_of("constraints", str)
         with stage("Choosing the runs"):
-            table = be.design(laws, runs, kind=kind, degree=degree, seed=stated.seed)
+            table = be.design(
+                laws, runs, kind=kind, degree=degree, constraints=conditions, seed=stated.seed
+            )
         emit(table, out)
 
 

@@ -99,8 +99,8 @@ class Program:
             )
 
     def fingerprint(self) -> dict[str, str]:
-        parts = {"the list of arguments": _hash(json.dumps(self.arguments))}
-        parts |= {name: _hash(text) for name, (text, _) in self.templates.items()}
+        parts = {"the list of arguments": hash_text(json.dumps(self.arguments))}
+        parts |= {name: hash_text(text) for name, (text, _) in self.templates.items()}
         paths = {self.arguments[k]: path for k, path in self.located.items()} | self.files
         return parts | {name: _hash_files(path) for name, path in paths.items()}
 
@@ -182,7 +182,7 @@ class Function:
 
     def fingerprint(self) -> dict[str, str]:
         try:
-            return {"the function": _hash(inspect.getsource(inspect.unwrap(self.function)))}
+            return {"the function": hash_text(inspect.getsource(inspect.unwrap(self.function)))}
         except (OSError, TypeError):
             return {"the function": getattr(self.function, "__name__", "")}
 
@@ -220,7 +220,8 @@ def _last_line(folder: Path) -> str:
     return ""
 
 
-def _hash(text: str) -> str:
+def hash_text(text: str) -> str:
+    """A fingerprint that is the same in every release."""
     return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
 
 
@@ -229,4 +230,4 @@ def _hash_files(path: Path) -> str:
     for each in filter(Path.is_file, [path, *sorted(path.rglob("*"))]):
         with suppress(PermissionError), each.open("rb") as file:  # a program may be execute-only
             hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
-    return _hash("".join(hashes))
+    return hash_text("".join(hashes))

@@ -1,0 +1,62 @@
+"""An emulator's methods for choosing further runs, and for taking their results."""
+
+from concurrent.futures import Executor
+from dataclasses import fields
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bayes_emul.campaigns.choosing.for_emulator import propose_for_emulator
+from bayes_emul.campaigns.updating import updated
+from bayes_emul.data.errors import ConvergenceWarning, ModelWarning, warn
+from bayes_emul.emulators.results import summaries
+from bayes_emul.emulators.results.fitted import FittedEmulator
+from bayes_emul.mcmc.running.execution import Execution, single_threaded_blas
+
+Seed = int | np.random.Generator | None
+
+
+class GrowingEmulator(FittedEmulator):
+    """The part of `Emulator` that concerns further runs."""
+
+    def propose(self, count: int, seed: Seed = None, *, constraints: Any = ()) -> pd.DataFrame:
+        """The inputs of the runs that most improve it over the inputs' laws, best first.
+
+        Args:
+            count: How many runs. Each allows for those before it, so they can run side by side.
+            seed: Makes the choice repeatable.
+            constraints: Inequalities that every run must meet, as for `design`.
+        """
+        with single_threaded_blas():
+            x = propose_for_emulator(self, count, constraints, Execution.create(seed).rng())
+        return self.inputs.decode(x)
+
+    def update(
+        self,
+        x: Any,
+        y: Any = None,
+        *,
+        failed: Any = None,
+        seed: Seed = None,
+        progress: bool | None = None,
+        executor: Executor | None = None,
+        workers: int | None = None,
+    ) -> Self:
+        """A new emulator with these runs too, and with the same laws and settings.
+
+        Args:
+            x, y: As for `emulate`. Without `y`, the outputs are columns of `x`, as `run` gives
+                them. A run with missing outputs has failed, and teaches where runs fail.
+            failed: A placeholder that marks a failed run, or a list of those.
+            seed: By default this emulator's own.
+        """
+        execution = Execution.create(
+            self.seed if seed is None else seed, executor, workers, progress
+        )
+        fitted = updated(self, x, y, failed, execution)
+        for note in summaries.model_warnings(fitted):
+            warn(note, ModelWarning)
+        for note in summaries.convergence_warnings(fitted):
+            warn(note, ConvergenceWarning)
+        return type(self)(**{field.name: getattr(fitted, field.name) for field in fields(fitted)})

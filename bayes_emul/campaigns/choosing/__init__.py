@@ -1,0 +1,1 @@
+"""Which runs to make next, for an emulator or for a posterior."""
