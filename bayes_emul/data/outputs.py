@@ -17,7 +17,7 @@ class OutputSpace:
     Attributes:
         names: One for each of the p outputs.
         centre: (p,).
-        scales: (p,) the size of each output, in which the loadings are orthogonal; 0 if constant.
+        scales: (p,) the size of each output, in which errors are weighed; 0 if constant.
         loadings: (q, p), for q latent outputs. A constant output has a column of zeros, so q is 0
             when every output is constant.
         truncation: (r, p); the truncation error's covariance is `truncation.T @ truncation`.
@@ -86,6 +86,8 @@ class OutputSpace:
         """(n, q) latent outputs that come closest to (n, p) runs in the user's units."""
         deviations = divide(self.forward(y) - self.centre, self.scales)
         directions = divide(self.loadings, self.scales)
+        if self.reduced:  # The components need not be orthogonal.
+            return np.linalg.lstsq(directions.T, deviations.T)[0].T
         return deviations @ directions.T / np.sum(directions**2, axis=1)
 
     def draw(self, latent: Floats, rng: np.random.Generator) -> Floats:
