@@ -54,6 +54,13 @@ def test_the_law_follows_the_values(law, count, family):
     assert np.abs(law.cdf(found.ppf(levels)) - levels).max() < 0.02 + 1 / count
 
 
+@pytest.mark.parametrize("count", [80, 2000])
+def test_a_gap_between_clusters_stays_empty(count):
+    rng = np.random.default_rng(0)
+    values = continuous_law(rng.random(count) + 10 * (rng.random(count) < 0.4)).sample(9999, rng)
+    assert np.mean((values > 1.5) & (values < 9.5)) < 0.5 / np.sqrt(count)
+
+
 def test_random_uniform_values_are_seldom_taken_for_another_law():
     rng = np.random.default_rng(0)
     laws = [continuous_law(rng.uniform(1, 5, count)) for count in (10, 30, 100, 1000) * 100]

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from scipy import stats
 
 import bayes_emul as be
@@ -64,6 +65,15 @@ def test_a_table_of_draws_gives_more_of_the_same(shape):
     a, b = values.T
     strays = {"skewed": b <= 0, "banana": abs(b - a**2) > 1.5, "two modes": abs(a + b) > 7}
     assert strays[shape].mean() < 0.02
+
+
+def test_draws_may_be_a_posteriors_group_or_one_column():
+    draws = np.random.default_rng(0).lognormal(size=(2, 4, 100))
+    group = xr.Dataset(
+        {name: (("chain", "draw"), each) for name, each in zip("ab", draws, strict=True)}
+    )
+    x = be.design({("a", "b"): group, "c": pd.Series(draws[0].ravel())}, 200, seed=1)
+    np.testing.assert_allclose(x.median(), np.median(draws[[0, 1, 0]], axis=(1, 2)), rtol=0.06)
 
 
 def two_gaussians():

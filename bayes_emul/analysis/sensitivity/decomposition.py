@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -149,5 +150,5 @@ class Decomposition:
         if self.shares == "inputs" and self.emulator.inputs.dependent:
             estimator, per_input = by_conditioning, 3
         statistic = partial(estimator, Estimate(self.shares, crossed))
-        sizes = {"per_input": per_input, "count": count}
-        return integrate(statistic, functions, self.emulator, **sizes, rng=self.rng)
+        sizes: dict[str, Any] = {"per_input": per_input, "hybrids": estimator is pick_and_freeze}
+        return integrate(statistic, functions, self.emulator, **sizes, count=count, rng=self.rng)

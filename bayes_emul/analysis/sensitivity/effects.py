@@ -55,7 +55,8 @@ def _effect_draws(emulator: FittedEmulator, column: int, grids: Grids) -> Floats
     exact = None if space.joints else partial(_exact, space, grids)
 
     def sampled(functions: Functions, count: int) -> Floats:
-        sizes = {"per_input": _GRID_POINTS, "count": count}
+        sizes: dict[str, Any] = {"per_input": _GRID_POINTS, "count": count}
+        sizes["hybrids"] = not space.dependent
         return integrate(partial(_held_means, space, grids), functions, emulator, **sizes, rng=rng)
 
     if not outputs.mapping.linear[column] and not outputs.constant[column]:

@@ -22,6 +22,7 @@ _PATHS = 100
 _SCRAMBLES = 8
 _PATH_EVALUATIONS = 20_000
 _MEAN_EVALUATIONS = (100_000, 400_000)  # the fewer, the more runs each evaluation looks at
+_CHEAP_INPUTS = 10  # with more, a new point costs plainly more than a hybrid
 _IDLE_SHARE = 1e-4
 
 
@@ -45,12 +46,13 @@ def integrate(
     per_input: int,
     count: int,
     rng: np.random.Generator,
+    hybrids: bool = True,
 ) -> Floats:
     """`count` draws of an integral, whose spread includes the error of integrating.
 
     `statistic(values, used, sample)` gives an estimate per draw, where `values` depends only on
     the inputs listed in `used`. For each point it evaluates `values` about `per_input` times for
-    each of those.
+    each of those, at `hybrids` or else at whole new points.
 
     The centre is cheap, more so with its idle inputs held still, and is integrated on many
     points. Paths are dear but lie near it, so their differences from it need few.
@@ -71,6 +73,7 @@ def integrate(
     def average(estimate: Callable[[Sample], Floats], varied: Ints, evaluations: float) -> Floats:
         drawn = inputs.only(inputs.names[j] for j in varied).size
         cost = (2 + per_input * drawn) * max(functions.cost / 2, 1)
+        cost *= 1 if hybrids else max(drawn / _CHEAP_INPUTS, 1)
         power = int(np.clip(np.log2(evaluations / cost / _SCRAMBLES).round(), 4, 13))
         estimates = (estimate(Sample.draw(inputs, varied, power, rng)) for _ in range(_SCRAMBLES))
         return _average_with_error(estimates, count, rng)
@@ -113,15 +116,33 @@ def member_draws(
 
     `exact` is None where the polynomials are not orthonormal under the law of the integral.
     """
-    parts = []
+    parts, rest = [], []
     for member, rows in surrogate.allocate(count, rng):
         polynomial = member.coefficient_draws(len(rows), rng)
         if polynomial is None or exact is None:
-            parts.append(sampled(latent_functions([member], rng), len(rows)))
+            rest.append((member, len(rows)))
         else:
             parts.append(exact(member, *polynomial))
+    if rest:
+        parts.append(sampled(_pooled_functions(rest, rng), sum(share for _, share in rest)))
     draws = rng.permutation(np.concatenate(parts))
     return draws + (surrogate.spread - 1) * (draws - draws.mean(axis=0))
+
+
+def _pooled_functions(shares: list[tuple[Member, int]], rng: np.random.Generator) -> Functions:
+    """One function's paths, from several members. The chief one's mean is the centre of all."""
+    shares = sorted(shares, key=lambda pair: -pair[1])
+    ends = np.cumsum([0, *(share for _, share in shares)])
+    counts = np.diff(np.ceil(_PATHS * ends / ends[-1])).astype(int).tolist()
+    drawn = [mean_and_paths(m, n, rng) for (m, _), n in zip(shares, counts, strict=True) if n]
+    # Fewer draws than paths may be asked for, and any of them must be a fair sample.
+    mixed = rng.permutation(_PATHS)
+
+    def paths(base: Floats, other: Floats, varied: Ints) -> Floats:
+        values = np.concatenate([own(base, other, varied) for _, own in drawn], axis=1)
+        return values[:, mixed, None]
+
+    return Functions(partial(_evaluate, [drawn[0][0]]), paths, 1)
 
 
 def latent_functions(members: list[Member], rng: np.random.Generator) -> Functions:

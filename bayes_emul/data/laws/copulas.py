@@ -98,7 +98,7 @@ class MixtureCopula(JointLaw):
 
     @cached_property
     def _roots(self) -> Floats:
-        return np.linalg.cholesky(self._jittered)
+        return np.linalg.cholesky(self._jittered).astype(float)
 
     @cached_property
     def _sds(self) -> Floats:

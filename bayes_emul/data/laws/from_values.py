@@ -1,5 +1,8 @@
 """The law of one input, from the values that its runs or draws take."""
 
+from collections.abc import Callable
+from typing import Literal
+
 import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy.special import chdtrc, ndtr, ndtri
@@ -13,7 +16,10 @@ MOST_LEVELS = 20
 _EVIDENT = 0.01
 """A simple law stands unless values as far from it would be rarer than this."""
 _FEWEST_TO_TELL = 8
-_MOST_KNOTS = 200
+_MOST_KNOTS, _MOST_JUDGED = 200, 10_000
+_RANK_NOISE = 0.3
+"""By chance, n values stray from a curve through some of them by about this many sqrt(n) ranks."""
+_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
 
 def is_constant(values: Floats) -> bool:
@@ -83,13 +89,7 @@ def _looks_uniform(ordered: Floats, rarity: float) -> bool:
 
 
 def _own_quantiles(ordered: Floats) -> Distribution:
-    """A monotone curve through some of the quantiles. Through all, its density would be noise."""
-    from scipy.interpolate import PchipInterpolator
-
-    count = len(ordered)
-    tail = 0.5 / count
-    knots = np.linspace(ndtri(tail), -ndtri(tail), min(int(np.sqrt(count)) + 3, _MOST_KNOTS))
-    curve = PchipInterpolator(knots, np.quantile(ordered, ndtr(knots), method="hazen"))
+    tail, curve = 0.5 / len(ordered), _quantile_curve(ordered)
     first, last = ordered[0], ordered[-1]
     low, high = _ends(ordered, first - (ordered[2] - first) / 2, last + (last - ordered[-3]) / 2)
 
@@ -100,3 +100,28 @@ def _own_quantiles(ordered: Floats) -> Distribution:
 
     label = f"its own quantiles, from {low:.4g} to {high:.4g}"
     return tabulate(quantiles, (low, high), label, "a column")
+
+
+def _quantile_curve(ordered: Floats) -> Callable[[Floats], Floats]:
+    """A monotone map from normal scores, through some of the values.
+
+    Through all, its density would be noise. Knots are added where it misses by more than that,
+    as across a gap between two clusters.
+    """
+    from scipy.interpolate import PchipInterpolator
+
+    count = len(ordered)
+    scores = ndtri((np.arange(count) + 0.5) / count)
+    even = np.linspace(scores[0], scores[-1], min(int(np.sqrt(count)) + 3, _MOST_KNOTS))
+    knots = np.unique(np.round(ndtr(even) * count - 0.5).astype(np.int64))
+    judged = np.arange(0, count, 1 + count // _MOST_JUDGED)
+    values = ordered[judged]
+    first, last = (np.searchsorted(values, values, side) for side in _SIDES)
+    for _ in range(_MOST_KNOTS):
+        curve = PchipInterpolator(scores[knots], ordered[knots])
+        low, high = (np.searchsorted(curve(scores[judged]), values, side) for side in _SIDES)
+        misses = np.maximum(low - last, first - high)
+        if misses.max() <= _RANK_NOISE * np.sqrt(len(judged)):
+            break
+        knots = np.union1d(knots, judged[misses.argmax()])
+    return curve

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayes_emul._numerics.arrays import Floats
 from bayes_emul.data.columns import as_frame, describe_rows, numbers, suggest
@@ -32,6 +33,8 @@ def split_joints(laws: Mapping[Any, Any]) -> tuple[dict[str, Any], Joints]:
     single: dict[str, Any] = {}
     joints: Joints = {}
     for key, spec in laws.items():
+        if isinstance(spec, pd.Series) and not isinstance(key, tuple):
+            key, spec = (key,), spec.to_frame(str(key))
         if not isinstance(key, tuple):
             single[str(key)] = spec
             continue
@@ -53,7 +56,7 @@ def as_joint(spec: Any, names: tuple[str, ...]) -> JointLaw:
         law = multivariate_normal(spec.mean, spec.cov)
     elif kind == "dirichlet_frozen":
         law = Dirichlet(np.array(spec.alpha, dtype=float))
-    elif names and (np.ndim(spec) == 2 or isinstance(spec, Mapping)):
+    elif names and (isinstance(spec, Mapping) or np.ndim(spec) == 2):
         law = joint_law_of(_draws(spec, names))
     else:
         raise DataError(
