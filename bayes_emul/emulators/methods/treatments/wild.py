@@ -16,6 +16,7 @@ _MOST_WILD = 0.15  # share of the runs; more than that are a part of the simulat
 SUSPECT = 3.5  # in robust sds
 _NOTABLE = 2.5  # likewise, for a run right beside a suspect
 _WIDE = 2.0  # times the median sd of a held-out prediction
+_GROSS = 2.0  # in sds of the output; extrapolation does not explain so large an error
 _MOST_ROUNDS = 6
 _TAIL_DOF = np.array([2.0, 2.5, 3.0, 4.0, 6.0, 10.0])
 _FALSE_ALARM_RATE = 0.01  # for each table, if the errors are Student-t
@@ -43,7 +44,8 @@ def find_wild(z: Floats, predict: Predictor, rng: np.random.Generator, least: fl
             return none
         errors, sds = predict(wild)
         # A pilot is overconfident where it extrapolates, which is where its sds are widest.
-        scores = errors / sds / np.maximum(sds / np.median(sds) / _WIDE, 1.0)
+        wide = np.maximum(sds / np.median(sds) / _WIDE, 1.0)
+        scores = errors / sds / np.where(np.abs(errors) < _GROSS, wide, 1.0)
         harmful = is_harmful(errors, wild) & (np.abs(errors) > least)
         before, wild = wild, _worst(scores * harmful, _tail_limit(scores[~wild], len(z)))
         if np.array_equal(before, wild):
