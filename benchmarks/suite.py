@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 
 import bayes_emul as be
+from benchmarks.front_functions import TUNING, UNSEEN
 from benchmarks.suite_functions import CASES, Case
 
 METHODS = ("Stack", "GaussianProcess", "AdaptiveChaos")
@@ -93,9 +94,10 @@ def main() -> None:
     if options.command == "compare":
         print(compare(options.before, options.after, options.by).round(3).to_string())
         return
-    for name in set(options.only) - {word for case in CASES for word in (case.name, case.kind)}:
+    known = (*CASES, *TUNING, *UNSEEN) if options.only else CASES
+    for name in set(options.only) - {word for case in known for word in (case.name, case.kind)}:
         parser.error(f"there is no case or kind {name!r}")
-    cases = [c for c in CASES if not options.only or {c.name, c.kind} & set(options.only)]
+    cases = [c for c in known if not options.only or {c.name, c.kind} & set(options.only)]
     method = getattr(be, options.method)()
     score(CASES[0], 0, method)  # This loads or compiles the hot loops, outside the timings.
     record(options.file, method, cases, range(options.seeds))

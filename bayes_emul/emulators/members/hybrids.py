@@ -13,6 +13,7 @@ from bayes_emul._numerics.arrays import Floats, Ints
 from bayes_emul._numerics.compiling import compiled
 from bayes_emul.emulators.members.process import Process
 from bayes_emul.emulators.members.protocol import Member
+from bayes_emul.emulators.members.wrapped import Noisy
 from bayes_emul.kernels.kernel import Kernel, KernelArrays, envelope, fill_correlations
 from bayes_emul.kernels.profiles import fill_profile
 
@@ -29,6 +30,7 @@ def mean_and_paths(
     member: Member, count: int, rng: np.random.Generator
 ) -> tuple[AtHybrids, AtHybrids]:
     """The member's posterior mean, as one draw, and `count` of its posterior functions."""
+    member = member.member if isinstance(member, Noisy) else member
     if isinstance(member, Process) and (local := member.local) and isinstance(local.kernel, Kernel):
         mean = local.points, local.weights[None], member.coefficients[None]
         paths = member._anchored_draws(local, count, rng)

@@ -17,7 +17,7 @@ from bayes_emul.data.inputs import InputSpace
 from bayes_emul.emulators.members.ensemble import Ensemble
 
 _MOST_SOURCES = 4
-_DECAY = 0.55
+_DECAY = 0.65
 """The hidden coefficient's sd relative to a resolved one, for each degree between them."""
 
 

@@ -60,7 +60,7 @@ _FIRST_LOG_RATIO = -7.0
 _LEAST_WEIGHT = 0.15
 # On a grid, a warp can suit each of an input's few values and do anything between them. So it needs
 # a third as many distinct values as runs, within these bounds.
-_VALUES_TO_WARP = (10, 30)
+_VALUES_TO_WARP = (10, 12)
 # Fitting shrinks the variance seen at the runs, and swells it elsewhere, each by optimism squared.
 WIDENING_POWER = 4
 

@@ -15,8 +15,9 @@ _RESAMPLES = 200
 _LEAST_SHARE = 0.4
 """A member is dropped below this share of an equal weight."""
 _SPREAD_RANGE = (0.5, 10.0)
-_NOMINAL, _FEWEST_HELD, _MOST_HELD = 0.9, 0.9, 0.95
-"""Intervals that claim 90% of the held-out runs are resized until they hold 90 to 95%."""
+_NOMINAL, _FEWEST_HELD, _MOST_HELD = 0.9, 0.92, 0.95
+"""Intervals that claim 90% of the held-out runs are resized until they hold 92 to 95%. The margin
+is for the last fit, whose kernel and terms no held-out run has tested."""
 
 
 def choose_weights(errors: Floats, groups: Ints, rng: np.random.Generator) -> Floats:
