@@ -3,22 +3,22 @@ from .analysis.validation import Validation as Validation
 from .analysis.validation import validate as validate
 from .api.bayesian_quadrature import Integral as Integral
 from .api.bayesian_quadrature import bayesian_quadrature as bayesian_quadrature
+from .api.calibration import Calibration as Calibration
+from .api.discrepancy_comparison import DiscrepancyComparison as DiscrepancyComparison
+from .api.discrepancy_comparison import compare_discrepancies as compare_discrepancies
 from .api.emulation import emulate as emulate
 from .api.emulator import Emulator as Emulator
 from .api.loading import load as load
 from .api.method_comparison import compare_methods as compare_methods
+from .api.posterior import Posterior as Posterior
 from .api.problem import Problem as Problem
 from .api.problem import read_problem as read_problem
-from .calibration import Calibration as Calibration
-from .calibration import DiscrepancyComparison as DiscrepancyComparison
-from .calibration import Experiment as Experiment
-from .calibration import GPDiscrepancy as GPDiscrepancy
-from .calibration import Observations as Observations
-from .calibration import OrthogonalGPDiscrepancy as OrthogonalGPDiscrepancy
-from .calibration import Population as Population
-from .calibration import Posterior as Posterior
-from .calibration import ScaledGPDiscrepancy as ScaledGPDiscrepancy
-from .calibration import compare_discrepancies as compare_discrepancies
+from .calibration.statement.discrepancy import GPDiscrepancy as GPDiscrepancy
+from .calibration.statement.discrepancy import OrthogonalGPDiscrepancy as OrthogonalGPDiscrepancy
+from .calibration.statement.discrepancy import ScaledGPDiscrepancy as ScaledGPDiscrepancy
+from .calibration.statement.experiment import Experiment as Experiment
+from .calibration.statement.observations import Observations as Observations
+from .calibration.statement.priors import Population as Population
 from .campaigns.designs import design as design
 from .data.errors import BayesEmulWarning as BayesEmulWarning
 from .data.errors import ConvergenceWarning as ConvergenceWarning
@@ -38,3 +38,5 @@ from .io.tables import read_table as read_table
 from .report import write_report as write_report
 
 __version__: str
+from .api.running import Command as Command
+from .api.running import run as run

@@ -35,6 +35,11 @@ class Mixture:
         return cls(np.ones(1), mean[None, :], scale[None, :], np.full(1, np.inf))
 
     @classmethod
+    def even(cls, means: Floats, sds: Floats) -> "Mixture":
+        """Gaussians (C, n) of equal weight."""
+        return cls(np.full(len(means), 1 / len(means)), means, sds, np.full(len(means), np.inf))
+
+    @classmethod
     def combine(cls, parts: Sequence["Mixture"], weights: ArrayLike) -> "Mixture":
         """The weighted mixture of several mixtures at the same points."""
         if len(parts) == 1:

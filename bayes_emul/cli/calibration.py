@@ -59,16 +59,36 @@ def calibrate(
             help="Measurement error: a number, a percentage or a column. By default it is learned.",
         ),
     ] = None,
+    error: Annotated[
+        str | None,
+        option(metavar="NAME", help="normal, lognormal, poisson, negative_binomial or binomial."),
+    ] = None,
+    trials: Annotated[
+        o.Names, option(metavar="X", help="For binomial: a number or a column.")
+    ] = None,
+    below: Annotated[
+        o.Names, option(metavar="X", help="A lower detection limit, likewise.")
+    ] = None,
+    above: Annotated[o.Names, option(metavar="X", help="An upper detection limit.")] = None,
+    realisations: Annotated[
+        float | None, option(metavar="N", help="Runs of a noisy simulator that a value averages.")
+    ] = None,
+    others: Annotated[
+        str | None, option(metavar="NAME", help="For inputs with no role: median or uncertain.")
+    ] = None,
+    vectorized: Annotated[bool, option("--vectorized", help="The function takes a batch.")] = False,
     discrepancy: Annotated[
         str | None,
-        option(
-            metavar="NAME", help="gp (the default with design variables), none, scaled, orthogonal."
-        ),
+        option(metavar="NAME", help="gp (the default if it can vary), none, scaled, orthogonal."),
     ] = None,
     method: o.Method = None,
     transform: o.Transform = None,
     stochastic: o.Stochastic = False,
     drop_failed: o.DropFailed = False,
+    bounds: o.Bounds = None,
+    failed: o.Failed = None,
+    robust: o.Robust = None,
+    varying_noise: o.VaryingNoise = None,
     chains: Annotated[int | None, option(metavar="N", help="4 by default.")] = None,
     draws: Annotated[int | None, option(metavar="N", help="Per chain.")] = None,
     seed: o.Seed = None,
@@ -89,7 +109,14 @@ def calibrate(
     results = ResultFolder(out, not no_report, strict)
     with results.claimed([problem, *stated.files()], force):
         known = flags.columns_of(stated)
-        errors = [flags.number_or_text(each) for each in flags.names(sd, known)]
+        lists = {"sd": sd, "trials": trials, "below": below, "above": above}
+        errors: dict[str, object] = {
+            key: [flags.number_or_text(each) for each in flags.names(given, known)]
+            for key, given in lists.items()
+            if given
+        }
+        single = {"error": error, "realisations": realisations}
+        errors |= {key: value for key, value in single.items() if value is not None}
         stated = flags.with_flags(
             stated,
             outputs=flags.names(outputs, known),
@@ -97,12 +124,15 @@ def calibrate(
             fixed=flags.fixed_values(fixed, known),
             ignore=flags.names(ignore, known),
             group=group,
-            observations={"sd": errors} if errors else None,
+            observations=errors or None,
+            others=others,
+            vectorized=vectorized,
             discrepancy=discrepancy,
             method=method,
             transform=transform,
             stochastic=stochastic,
             drop_failed=drop_failed,
+            **flags.treatments(bounds, failed, robust, varying_noise, known),
             chains=chains,
             draws=draws,
             seed=seed,

@@ -1,227 +1,98 @@
-"""A `Calibration` as a PyMC model, in which every measured value is observed, uncollapsed."""
+"""A calibration as a PyMC model: its priors, and our own likelihood as one operation."""
 
-from functools import reduce
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
 
 import numpy as np
 import pymc as pm
-import pytensor.tensor as pt
 
-from bayes_emul._numerics.arrays import Ints
-from bayes_emul.calibration.bias import RIDGE, Bias
-from bayes_emul.calibration.design import Recoding
-from bayes_emul.calibration.emulator_response import EmulatorResponse
-from bayes_emul.calibration.field import Points
-from bayes_emul.calibration.function_response import FunctionResponse
-from bayes_emul.calibration.likelihood import Likelihood
-from bayes_emul.calibration.linking import Linked
-from bayes_emul.calibration.model import Model
-from bayes_emul.calibration.orthogonal import GradientDirections
-from bayes_emul.calibration.statement.discrepancy import ScaledGPDiscrepancy
-from bayes_emul.calibration.unknowns import qualified
-from bayes_emul.data.errors import DataError
-from bayes_emul.data.limits import MAX_CORRELATED_VALUES, check_limit
-from bayes_emul.interop.pymc import SymbolicPoints, Tensor, among, moments, squared_gaps
+from bayes_emul._numerics.arrays import Floats
+from bayes_emul.calibration.inference.refinement import is_reducible
+from bayes_emul.calibration.inference.sampling import start_run
+from bayes_emul.calibration.model.model import Model
+from bayes_emul.calibration.model.unknowns import Values
+from bayes_emul.data.frozen import changed
+from bayes_emul.interop.arviz import variable_name
 from bayes_emul.interop.pymc_priors import declare_unknowns
-from bayes_emul.kernels.profiles import profile
+from bayes_emul.interop.pytensor_op import NumpyOp
+from bayes_emul.mcmc.running.execution import Execution
+from bayes_emul.mcmc.samplers.target import finite
 
-if TYPE_CHECKING:
-    from bayes_emul.calibration import Calibration
-
-Symbols = dict[str, Tensor]
-_Cells = tuple[list[Any], Points]
-"""The design's columns, each an array or symbolic, and the cells that lie on them."""
+_STEP = 1e-5
+"""Of the central differences, as a share of each value's own scale."""
 
 
-def to_pymc(calibration: "Calibration") -> pm.Model:
-    """A model whose posterior is that of `calibration.sample()` with modular coupling."""
-    model = calibration.model
+def to_pymc(model: Model) -> pm.Model:
+    """A model whose posterior is this one's, with modular coupling."""
+    model = replace(model, statement=changed(model.statement, coupling="modular"))
+    if any(map(is_reducible, model.likelihoods)):
+        # A form of low rank is chosen, and checked, where the posterior lies.
+        model = start_run(model, Execution.create(0), 2, 100).model
+    density = _Density(model)
     with pm.Model() as exported:
         values = declare_unknowns(model)
-        own = {each: values | _own_members(model, each, values) for each in model.likelihoods}
-        for each in model.alone:
-            _observe(each, own[each])
-        for group in model.links:
-            _observe_together(group, own)
+        operation = NumpyOp(density.value, (0,), density.gradient)
+        name = variable_name("log_likelihood", exported.named_vars)
+        pm.Potential(name, operation(*(values[name] for name in density.names)))
     return exported
 
 
-def _own_members(model: Model, likelihood: Likelihood, values: Symbols) -> Symbols:
-    return {
-        name: values[name][members.index(likelihood.name)]
-        for name, members in model.members.items()
-        if likelihood.name in members
-    }
+class _Density:
+    """The log likelihood in the user's units, as a function of the unknowns in `names`."""
 
+    def __init__(self, model: Model) -> None:
+        self.model, self.names = model, list(model.unknowns.places)
+        self.jacobian = sum(each.field.log_jacobian.sum() for each in model.experiments)
+        u = np.random.default_rng(0).standard_normal((200, model.size))
+        draws, ends = model.values(u), model.values(np.outer([-30.0, 30.0], np.ones(model.size)))
+        self.spreads = {
+            name: np.ptp(np.quantile(draws[name], [0.25, 0.75], axis=0), axis=0)
+            for name in self.names
+        }
+        self.ends = {name: ends[name] for name in self.names}
+        self.smooth = [
+            name for name in self.names if not model.unknowns.named[name].laws[0].discrete
+        ]
 
-def _observe(likelihood: Likelihood, values: Symbols) -> None:
-    field, grid = likelihood.field, likelihood.grid
-    output = "log_" * likelihood.log + (grid.names[0] if grid.size == 1 else "y")
-    name, cells = qualified(likelihood.name, output), (_design(likelihood, values), field.points)
-    mean, covariance = _simulator(likelihood, values, cells)
-    if likelihood.independent:
-        shape = {} if (dof := likelihood.experiment.observations.dof) is None else {"nu": dof}
-        family, sd = pm.StudentT if shape else pm.Normal, pt.sqrt(_variances(likelihood, values))
-        family(name, mu=mean[field.cell], sigma=sd, observed=field.y, **shape)
-    else:
-        total = among(covariance, field.cell) + _own_covariance(likelihood, values, cells)
-        pm.MvNormal(name, mean[field.cell], cov=total, observed=field.y)
+    def value(self, *arrays: Floats) -> tuple[Floats]:
+        return (self.model.log_likelihood_at(self._values(arrays))[0] + self.jacobian,)
 
+    def gradient(self, *arrays: Floats) -> list[Floats]:
+        values, named = self._values(arrays[:-1]), self.model.unknowns.named
+        steps = {name: self._step(name, values[name]) for name in self.smooth}
+        slopes = {name: np.zeros(values[name].shape) for name in self.names}
+        shared = [
+            (n, k) for n in self.smooth if named[n].owners is None for k in range(named[n].size)
+        ]
+        nudged = {name: np.repeat(own, 2 * len(shared) + 1, axis=0) for name, own in values.items()}
+        for i, (name, k) in enumerate(shared):
+            nudged[name].reshape(len(nudged[name]), -1)[2 * i : 2 * i + 2, k] += steps[name].flat[
+                k
+            ] * np.array([1, -1])
+        logs = self.model.log_likelihood_at(nudged)
+        # Beside a constraint, only one of the two sides may be possible.
+        rises = (logs[:-1] - logs[-1]).reshape(-1, 2) * [1, -1]
+        rises = finite(rises).sum(axis=1) / np.maximum(np.isfinite(rises).sum(axis=1), 1)
+        for (name, k), rise in zip(shared, rises, strict=True):
+            slopes[name].flat[k] = rise / steps[name].flat[k]
+        if self.model.blocks and np.isfinite(logs[-1]):
+            local = {name: step for name, step in steps.items() if named[name].owners is not None}
+            above, below = (
+                self.model.local_rises(
+                    values, values | {n: values[n] + s * step for n, step in local.items()}
+                )
+                for s in (1, -1)
+            )
+            slopes |= {
+                name: (above[name] - below[name]) / (2 * step) for name, step in local.items()
+            }
+        return [arrays[-1] * finite(slopes[name][0]) for name in self.names]
 
-def _observe_together(group: Linked, own: dict[Likelihood, Symbols]) -> None:
-    """Experiments that share an emulator's error are one observed variable."""
-    emulator, points, inputs, blocks = group.response.emulator, group.points, [], []
-    for each in group.members:
-        cells = _design(each, own[each]), each.field.points
-        inputs.append(
-            [np.zeros(cells[1].design.shape[1]) + c for c in _inputs(each, own[each], cells)]
-        )
-        blocks.append(_own_covariance(each, own[each], cells))
-    z = SymbolicPoints(
-        emulator.inputs, [pt.concatenate(parts) for parts in zip(*inputs, strict=True)]
-    )
-    mean, covariance = moments(emulator, z, group.grid.basis, points.setting, points.output)
-    pairs = zip(group.members, group.places, strict=True)
-    cell = np.concatenate([place.start + each.field.cell for each, place in pairs])
-    total = among(covariance, cell) + reduce(pt.linalg.block_diag, blocks)
-    name = "_".join([*(each.name for each in group.members), "y"])
-    pm.MvNormal(
-        name, mean[cell], cov=total, observed=np.concatenate([m.field.y for m in group.members])
-    )
+    def _values(self, arrays: tuple[Floats, ...]) -> Values:
+        pairs = zip(self.names, arrays, strict=True)
+        return self.model.unknowns.completed({name: array[None] for name, array in pairs})
 
-
-def _variances(likelihood: Likelihood, values: Symbols) -> Tensor:
-    field, variances = likelihood.field, pt.as_tensor(likelihood.field.known_variance)
-    if likelihood.noise is not None:
-        learned = pt.atleast_1d(values[likelihood.noise.name])
-        variances += learned[likelihood.grid.groups[field.columns]] ** 2
-    return variances * values[likelihood.weights.name] if likelihood.weights else variances
-
-
-def _own_covariance(likelihood: Likelihood, values: Symbols, cells: _Cells) -> Tensor:
-    """Of the measured values' errors and discrepancy."""
-    field, remedy = likelihood.field, "Average the replicates before exporting the model."
-    check_limit(len(field.y), MAX_CORRELATED_VALUES, "measured values", remedy)
-    total = pt.diag(_variances(likelihood, values))
-    if likelihood.bias is not None:
-        total += among(_discrepancy(likelihood, likelihood.bias, values, cells), field.cell)
-    return total if field.covariance is None else total + field.covariance
-
-
-def _design(likelihood: Likelihood, values: Symbols) -> list[Any]:
-    columns: list[Any] = list(likelihood.field.points.design[0].T)
-    for name, unknown in likelihood.inputs.items():
-        coded = _recoded(likelihood.recodings.get(name, Recoding()), values[unknown.name])
-        columns[likelihood.space.names.index(name)] = coded[likelihood.field.unit]
-    return columns
-
-
-def _recoded(recoding: Recoding, value: Tensor) -> Tensor:
-    if recoding.atoms is None:
-        return value
-    return pt.dot(pt.eq(value[..., None], recoding.atoms), recoding.codes)
-
-
-def _simulator(likelihood: Likelihood, values: Symbols, cells: _Cells) -> tuple[Tensor, Tensor]:
-    points, response = cells[1], likelihood.response
-    if isinstance(response, FunctionResponse):
-        return _traced(likelihood, response, values, cells), pt.zeros((len(points.setting),) * 2)
-    z = SymbolicPoints(
-        response.emulator.inputs, _inputs(likelihood, values, cells), points.design.shape[1]
-    )
-    return moments(response.emulator, z, likelihood.grid.basis, points.setting, points.output)
-
-
-def _inputs(likelihood: Likelihood, values: Symbols, cells: _Cells) -> list[Any]:
-    """Each of an emulator's inputs, coded."""
-    response = likelihood.response
-    assert isinstance(response, EmulatorResponse)
-    space, given = (
-        response.emulator.inputs,
-        dict(zip(likelihood.space.names, cells[0], strict=True)),
-    )
-    for name, recoding in response.recodings.items():
-        given[name] = _recoded(recoding, values[name])
-    for name, value in likelihood.experiment.fixed.items():
-        given[name] = space.encode_column(space.names.index(name), value)
-    return [given[name] for name in space.names]
-
-
-def _traced(
-    likelihood: Likelihood, response: FunctionResponse, values: Symbols, cells: _Cells
-) -> Tensor:
-    """The user's function, called on symbolic parameters. It works if it is plain arithmetic."""
-    (columns, points), names = cells, likelihood.experiment.parameters
-    design = {
-        name: response.design_column(name, column) if isinstance(column, np.ndarray) else column
-        for name, column in zip(likelihood.space.names, columns, strict=True)
-    }
-    symbols = {name: values[name] for name in names}
-    try:
-        result = response.simulator.function(**design, **symbols, **response.constants)
-        if isinstance(result, dict):
-            parts = pt.broadcast_arrays(*(result[name] for name in response.outputs or result))
-            result = pt.stack(parts, axis=-1)
-        table = pt.as_tensor(result)
-        table = table.reshape((-1, 1)) if response.width == 1 else table
-        table = pt.broadcast_to(table, (points.design.shape[1], response.width))
-    except DataError:
-        raise
-    except Exception as error:
-        raise DataError(
-            f"The function {response.simulator.name} cannot take PyTensor variables "
-            f"({type(error).__name__}: {error}). Write it with arithmetic and pymc.math, or "
-            "export an emulator of it."
-        ) from error
-    return table[points.setting, response.columns[points.output]]
-
-
-def _discrepancy(likelihood: Likelihood, bias: Bias, values: Symbols, cells: _Cells) -> Tensor:
-    plain = _kernel(likelihood, bias, values, cells, cells)
-    if isinstance(bias.settings, ScaledGPDiscrepancy):
-        across, inner = plain, plain + pt.diag(pt.diag(plain)) * bias.slack(likelihood.field.cells)
-    elif isinstance(bias.directions, GradientDirections):
-        anchors = list(bias.directions.anchors.design[0].T), bias.directions.anchors
-        weights = _gradient(likelihood, bias.directions, values, anchors)
-        across = weights.T @ _kernel(likelihood, bias, values, anchors, cells)
-        inner = weights.T @ _kernel(likelihood, bias, values, anchors, anchors) @ weights
-        inner += (RIDGE * pt.trace(inner) + 1e-300) * np.eye(len(bias.directions.steps))
-    else:
-        return plain
-    explained = pt.linalg.solve_triangular(pt.linalg.cholesky(inner), across, lower=True)
-    return plain - explained.T @ explained
-
-
-def _gradient(
-    likelihood: Likelihood, rule: GradientDirections, values: Symbols, anchors: _Cells
-) -> Tensor:
-    here, slopes = _simulator(likelihood, values, anchors)[0], []
-    for name, (median, step) in rule.steps.items():
-        nudged = values[name] + pt.switch(values[name] > median, -step, step)
-        slopes.append(_simulator(likelihood, values | {name: nudged}, anchors)[0] - here)
-    weighted = pt.stack(slopes, axis=1) * rule.weights[:, None]
-    return weighted / pt.sqrt(pt.sum(weighted**2, axis=0) + 1e-300)
-
-
-def _kernel(likelihood: Likelihood, bias: Bias, values: Symbols, a: _Cells, b: _Cells) -> Tensor:
-    grid, split = likelihood.grid, len(bias.columns)
-    lengths = pt.atleast_1d(values[bias.length.name]) if bias.length else ()
-
-    def correlation(gaps: list[Tensor], first: int, rows: Ints, columns: Ints) -> Tensor:
-        if not gaps:
-            return 1.0
-        squares = sum(gap / lengths[first + k] ** 2 for k, gap in enumerate(gaps))
-        return among(profile(bias.settings.kernel, 2.0, squares, pt), rows, columns)
-
-    left, right = ([columns[j] for j in bias.columns] for columns, _ in (a, b))
-    along = squared_gaps(grid.positions.T, grid.positions.T, [False] * len(grid.axes))
-    groups, sd = (
-        (grid.groups[a[1].output], grid.groups[b[1].output]),
-        pt.atleast_1d(values[bias.sd.name]),
-    )
-    return (
-        pt.outer(sd[groups[0]], sd[groups[1]])
-        * np.equal.outer(*groups)
-        * correlation(squared_gaps(left, right, bias.categorical), 0, a[1].setting, b[1].setting)
-        * correlation(along, split, a[1].output, b[1].output)
-    )
+    def _step(self, name: str, value: Floats) -> Floats:
+        """Small beside the prior's spread, the value itself, and its distance from a bound."""
+        spread, (low, high) = self.spreads[name], self.ends[name]
+        room = np.minimum(np.abs(value - low), np.abs(high - value))
+        return _STEP * np.minimum(np.minimum(spread, room), np.abs(value) + 1e-2 * spread) + 1e-300

@@ -7,12 +7,13 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayes_emul.calibration.model import Model
+from bayes_emul._numerics.arrays import Floats
+from bayes_emul.calibration.model.model import Model
+from bayes_emul.calibration.model.unknowns import Unknown
 from bayes_emul.calibration.statement.priors import is_fixed, score_map
-from bayes_emul.calibration.unknowns import Unknown
-from bayes_emul.data.errors import DataError
 from bayes_emul.data.laws import Distribution, Named
-from bayes_emul.interop.pymc import Tensor, interpolate
+from bayes_emul.interop.arviz import variable_name
+from bayes_emul.interop.pytensor_op import Tensor
 
 _Family = Callable[[Named], tuple[Any, ...]]
 _PLACED: dict[str, _Family] = {
@@ -29,29 +30,23 @@ _FROM_ZERO: dict[str, _Family] = {
 
 
 def declare_unknowns(model: Model) -> dict[str, Tensor]:
-    """Every unknown, under the name that it has in a `Posterior`, and the constraints."""
-    values = {}
-    for name, unknown in model.layout.unknowns.items():
+    """Every unknown, under the name that it has in a posterior's `idata`."""
+    values, pooled = {}, {each.name: each.population for each in model.poolings}
+    for name, unknown in model.unknowns.named.items():
         if unknown.dim is not None:
-            pm.modelcontext(None).add_coord(unknown.dim, list(unknown.labels))
-        if name not in model.populations:
+            pm.modelcontext(None).add_coord(variable_name(unknown.dim), list(unknown.labels))
+        if name not in pooled:
             values[name] = _declare(unknown)
-    for name, population in model.populations.items():
-        family, dim = pm.LogNormal if population.log else pm.Normal, model.layout.unknowns[name].dim
-        values[name] = family(name, values[f"{name}_mean"], values[f"{name}_sd"], dims=dim)
-    for number, constraint in enumerate(model.constraints):
-        if constraint.function is not None:
-            raise DataError(
-                f"The constraint {constraint.text} is a function, which PyMC cannot read. "
-                "Write it as text, as in 'a < b'."
-            )
-        met = pt.all(constraint.formula(values, pt))
-        pm.Potential(f"constraint{number + 1}", pt.switch(met, 0.0, -np.inf))
+    for name, population in pooled.items():
+        family, dim = pm.LogNormal if population.log else pm.Normal, model.unknowns.named[name].dim
+        moments = values[f"{name}_mean"], values[f"{name}_sd"]
+        values[name] = family(variable_name(name), *moments, dims=variable_name(str(dim)))
     return values
 
 
 def _declare(unknown: Unknown) -> Tensor:
-    name, laws, dim = unknown.name, unknown.laws, unknown.dim
+    name, laws = variable_name(unknown.name), unknown.laws
+    dim = unknown.dim and variable_name(unknown.dim)
     if unknown.fixed:
         return pt.as_tensor(unknown.from_scores(np.zeros((1, unknown.size)))[0])
     plain = unknown.transform is None and np.all(unknown.shift == 0) and np.all(unknown.scale == 1)
@@ -61,7 +56,9 @@ def _declare(unknown: Unknown) -> Tensor:
         draws = _variable(f"{name}_unscaled", laws[0], dim)
     else:
         pairs = zip(unknown.labels, laws, strict=True)
-        draws = pt.stack([_variable(f"{name}_{label}", law, None) for label, law in pairs])
+        draws = pt.stack(
+            [_variable(variable_name(f"{name}_{label}"), law, None) for label, law in pairs]
+        )
     values = unknown.finish(draws, pt)
     return pm.Deterministic(name, values if dim else pt.sum(values), dims=dim)
 
@@ -79,5 +76,15 @@ def _variable(name: str, law: Distribution, dim: str | None) -> Tensor:
         if law.family in known:
             family, *arguments = known[law.family](law)
             return family(name, *map(np.float64, arguments), dims=dim)
+        if law.family == "halfcauchy":
+            excess = pm.HalfCauchy(f"{name}_excess", np.float64(law.scale), dims=dim)
+            return pm.Deterministic(name, np.float64(law.loc) + excess, dims=dim)
     table, scores = score_map(law), pm.Normal(f"{name}_score", dims=dim)
-    return pm.Deterministic(name, interpolate(scores, table.scores, table.values), dims=dim)
+    return pm.Deterministic(name, _interpolate(scores, table.scores, table.values), dims=dim)
+
+
+def _interpolate(at: Tensor, knots: Floats, values: Floats) -> Tensor:
+    """The broken line through rising `knots`, continued beyond both ends."""
+    slopes, fixed = np.diff(values) / np.diff(knots), pt.as_tensor
+    piece = pt.searchsorted(fixed(knots[1:-1]), pt.atleast_1d(at)).reshape(at.shape, ndim=at.ndim)
+    return fixed(values)[piece] + fixed(slopes)[piece] * (at - fixed(knots)[piece])

@@ -1,7 +1,6 @@
 """The correlation ``rho`` of each kernel family, as a function of the squared scaled distance."""
 
 from math import factorial, log, sqrt
-from typing import Any
 
 import numpy as np
 
@@ -23,20 +22,6 @@ SQUARED_EXPONENTIAL, CAUCHY, MATERN52, MATERN32, EXPONENTIAL, POWER_EXPONENTIAL 
 _TINY = 1e-60
 _LOG2 = log(2.0)
 _TAYLOR = tuple(1.0 / factorial(order) for order in range(13, -1, -1))
-
-
-def profile(family: str, power: float, squares: Any, xp: Any = np) -> Any:
-    """``rho`` in plain array operations of the module ``xp``."""
-    if family == "squared_exponential":
-        return xp.exp(-squares / 2)
-    if family == "cauchy":
-        return 1 / (1 + squares / 2)
-    distance = xp.sqrt(squares + _TINY)
-    if family == "matern52":
-        return (1 + sqrt(5) * distance + 5 * squares / 3) * xp.exp(-sqrt(5) * distance)
-    if family == "matern32":
-        return (1 + sqrt(3) * distance) * xp.exp(-sqrt(3) * distance)
-    return xp.exp(-(distance ** (1.0 if family == "exponential" else power)))
 
 
 @in_place

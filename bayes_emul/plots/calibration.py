@@ -1,6 +1,7 @@
 """Figures of a calibration's parameters. What a finding concerns is marked in orange."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import Protocol
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,14 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from bayes_emul._numerics.arrays import Floats
-from bayes_emul.calibration.sampling import elements
-from bayes_emul.calibration.summaries import note_on
+from bayes_emul.calibration.results.posterior import SampledPosterior
+from bayes_emul.calibration.results.summaries import note_on
 from bayes_emul.data.laws import Categorical, Distribution
 from bayes_emul.plots.calibration_fit import plot_discrepancy, plot_fit
 from bayes_emul.plots.canvas import BLUE, GREY, ORANGE, panels, plain
-
-if TYPE_CHECKING:
-    from bayes_emul.calibration import DiscrepancyComparison, Posterior
 
 __all__ = [
     "plot_comparison",
@@ -31,10 +29,18 @@ _MOST_PAIRED = 8
 _BINS = 40
 
 
-def plot_parameters(posterior: "Posterior") -> Figure:
+class Comparison(Protocol):
+    """What `compare_discrepancies` returns."""
+
+    @property
+    def posteriors(self) -> Mapping[str, SampledPosterior]:
+        """By the discrepancy's label."""
+
+
+def plot_parameters(posterior: SampledPosterior) -> Figure:
     """Each parameter's posterior against its prior, with the range that the runs cover."""
-    model = posterior.calibration.model
-    draws, prior = _parameters(posterior), elements(model, posterior.prior)
+    model = posterior.exact_model
+    draws, prior = _parameters(posterior), model.unknowns.elements(posterior.prior)
     figure, axes = panels(len(draws), size=(3.6, 2.8) if len(draws) > 1 else (5.0, 3.4))
     for panel, (name, values) in zip(axes, draws.items(), strict=True):
         edges = _edges(posterior, name, values, prior[name])
@@ -58,7 +64,7 @@ def plot_parameters(posterior: "Posterior") -> Figure:
     return figure
 
 
-def plot_pairs(posterior: "Posterior") -> Figure:
+def plot_pairs(posterior: SampledPosterior) -> Figure:
     """Draws of each pair of parameters; of many, those that are most correlated with another."""
     draws = _parameters(posterior)
     if len(draws) == 1:
@@ -95,13 +101,13 @@ def plot_pairs(posterior: "Posterior") -> Figure:
     return figure
 
 
-def plot_trace(posterior: "Posterior") -> Figure:
+def plot_trace(posterior: SampledPosterior) -> Figure:
     """Each chain's draws in order. Chains that have converged look alike."""
     draws = _parameters(posterior, ("parameter", "population", "scale"))
     figure, axes = panels(len(draws), size=(3.8, 2.2), columns=3)
-    step = max(1, posterior.run.draws // 500)
+    step = max(1, posterior.shape[1] // 500)
     for panel, (name, values) in zip(axes, draws.items(), strict=True):
-        chains = values.reshape(-1, posterior.run.draws)[:, ::step]
+        chains = values.reshape(-1, posterior.shape[1])[:, ::step]
         panel.plot(step * np.arange(chains.shape[1]), chains.T, lw=0.5, alpha=0.6, rasterized=True)
         rhat, effective = (posterior.convergence[column][name] for column in ("r_hat", "ess_bulk"))
         colour = ORANGE if rhat > 1.01 or effective < 400 else "black"
@@ -111,7 +117,7 @@ def plot_trace(posterior: "Posterior") -> Figure:
     return figure
 
 
-def plot_comparison(comparison: "DiscrepancyComparison") -> Figure:
+def plot_comparison(comparison: Comparison) -> Figure:
     """Each parameter's median and 50% and 90% intervals, under each discrepancy."""
     draws = {label: _parameters(each) for label, each in comparison.posteriors.items()}
     first = next(iter(comparison.posteriors.values()))
@@ -132,15 +138,17 @@ def plot_comparison(comparison: "DiscrepancyComparison") -> Figure:
 
 
 def _parameters(
-    posterior: "Posterior", roles: tuple[str, ...] = ("parameter", "population")
+    posterior: SampledPosterior, roles: tuple[str, ...] = ("parameter", "population")
 ) -> dict[str, Floats]:
-    flat = elements(posterior.calibration.model, posterior.values, roles)
+    flat = posterior.exact_model.unknowns.elements(posterior.values, roles)
     return dict(list(flat.items())[:_MOST_PANELS])
 
 
-def _edges(posterior: "Posterior", name: str, draws: Floats, prior: Floats | None = None) -> Floats:
+def _edges(
+    posterior: SampledPosterior, name: str, draws: Floats, prior: Floats | None = None
+) -> Floats:
     """Bins for the posterior, which also span the prior unless that would hide the posterior."""
-    law = posterior.calibration.model.laws.get(name)
+    law = posterior.exact_model.laws.get(name)
     low, high = np.quantile(draws, [0.002, 0.998])
     if prior is not None:
         reach = 2.0 * (high - low) + (5.0 if law is not None and law.discrete else 0.0)
@@ -161,10 +169,12 @@ def _density(draws: Floats, edges: Floats) -> Floats:
     return np.histogram(draws, edges)[0] / (len(draws) * np.diff(edges))
 
 
-def _prior_density(posterior: "Posterior", name: str, draws: Floats, edges: Floats) -> Floats:
+def _prior_density(posterior: SampledPosterior, name: str, draws: Floats, edges: Floats) -> Floats:
     """Exact, unless a constraint or a population shapes the prior."""
     law = posterior.calibration.parameters.get(name)
     if isinstance(law, Distribution) and not posterior.calibration.constraints:
+        if law.period:
+            return np.full(len(edges) - 1, 1 / law.period)
         return np.diff(law.cdf(edges)) / np.diff(edges)
     return _density(draws, edges)
 
@@ -173,7 +183,7 @@ def _wrapped(name: str) -> str:
     return plain(name.replace("[", "\n[") if len(name) > 16 else name)
 
 
-def _tick(panel: Axes, posterior: "Posterior", name: str) -> None:
+def _tick(panel: Axes, posterior: SampledPosterior, name: str) -> None:
     law = posterior.calibration.parameters.get(name)
     if isinstance(law, Categorical):
         panel.set_xticks(range(len(law.levels)), [plain(level) for level in law.levels])
@@ -181,16 +191,16 @@ def _tick(panel: Axes, posterior: "Posterior", name: str) -> None:
         panel.xaxis.set_major_locator(MaxNLocator(4))
 
 
-def _label(posterior: "Posterior", name: str) -> str:
-    emulators = (each.emulator for each in posterior.calibration.model.likelihoods)
+def _label(posterior: SampledPosterior, name: str) -> str:
+    emulators = (each.emulator for each in posterior.exact_model.experiments)
     return plain(next((emulator.label(name) for emulator in emulators if emulator), name))
 
 
-def _shade_beyond_runs(panel: Axes, posterior: "Posterior", name: str) -> None:
+def _shade_beyond_runs(panel: Axes, posterior: SampledPosterior, name: str) -> None:
     left, right = panel.get_xlim()
-    for likelihood in posterior.calibration.model.likelihoods:
-        if likelihood.emulator and name in likelihood.experiment.parameters:
-            space = likelihood.emulator.inputs
+    for each in posterior.exact_model.experiments:
+        if each.emulator and name in each.experiment.parameters:
+            space = each.emulator.inputs
             j = space.names.index(name)
             for start, stop in ((left, space.lows[j]), (space.highs[j], right)):
                 if start < stop and not space.laws[j].discrete:

@@ -5,7 +5,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from bayes_emul.calibration import Posterior
+from bayes_emul.api.posterior import Posterior
 from bayes_emul.data.errors import DataError
 from bayes_emul.plots import calibration as plots
 from bayes_emul.report.page import Block, Grid, Page, Picture, Text
@@ -67,8 +67,8 @@ def add_convergence(page: Page, posterior: Posterior) -> None:
 
 def settings(posterior: Posterior) -> list[Block]:
     """All that was stated of the model, and the seed."""
-    chains = len(posterior.run.chains.ends)
-    lines = [f"{chains} chains of {posterior.run.draws:,} draws, seed {posterior.seed}"]
+    chains, draws = posterior.shape
+    lines = [f"{chains} chains of {draws:,} draws, seed {posterior.seed}"]
     lines += posterior.calibration.describe()
     for name, experiment in posterior.calibration.experiments.items():
         where = f" in {name}" if name else ""

@@ -18,7 +18,7 @@ from bayes_emul.report.emulator_sections import add_emulator, describe_emulator
 from bayes_emul.report.page import Grid, Page, Text
 
 if TYPE_CHECKING:
-    from bayes_emul.calibration import Posterior
+    from bayes_emul.api.posterior import Posterior
 
 SETTINGS = "Settings and versions"
 PAGE_SUFFIXES = (".html", ".htm")
@@ -75,7 +75,7 @@ def _emulator_page(emulator: Emulator, execution: dict[str, Any]) -> Page:
 
 
 def _posterior_page(posterior: "Posterior", execution: dict[str, Any]) -> Page:
-    from bayes_emul.calibration import Posterior
+    from bayes_emul.api.posterior import Posterior
     from bayes_emul.report import posterior_sections
 
     if not isinstance(posterior, Posterior):

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from bayes_emul.mcmc.samplers.modes import separate_modes
+from bayes_emul.mcmc.samplers.tempered import sample_target
 from scipy.special import ndtr
 
 from bayes_emul.mcmc.running.execution import Execution
 from bayes_emul.mcmc.samplers import annealing
-from bayes_emul.mcmc.samplers.modes import separate_modes
 from bayes_emul.mcmc.samplers.target import Target
-from bayes_emul.mcmc.samplers.tempered import sample_target
 
 
 class FourMirrors(Target):

@@ -17,8 +17,9 @@ from bayes_emul.api.problem.simulators import (
     read_runs,
     text_inputs,
 )
-from bayes_emul.calibration import Experiment, Observations
-from bayes_emul.calibration.statement.experiment import FunctionSimulator
+from bayes_emul.calibration.statement.experiment import Experiment
+from bayes_emul.calibration.statement.function import FunctionSimulator
+from bayes_emul.calibration.statement.observations import Observations
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.unused import warn_of_unused
 from bayes_emul.io.problem.functions import load_function
@@ -43,6 +44,7 @@ class ExperimentPlan:
     discrepancy: Any
     fixed: dict[str, Any]
     idle_ignores: list[str]
+    vectorized: bool
 
     def build(self, **execution: Any) -> Experiment:
         """Fit the emulator, if there are runs."""
@@ -50,12 +52,18 @@ class ExperimentPlan:
         if isinstance(simulator, RunsToEmulate):
             simulator = simulator.fit(**execution)
         return Experiment(
-            simulator, self.observations, discrepancy=self.discrepancy, fixed=self.fixed or None
+            simulator,
+            self.observations,
+            discrepancy=self.discrepancy,
+            fixed=self.fixed or None,
+            vectorized=self.vectorized,
         )
 
 
-def plan_experiment(section: Section, parameters: Mapping[str, Any]) -> ExperimentPlan:
-    """Read and check the experiment's files."""
+def plan_experiment(
+    section: Section, parameters: Mapping[str, Any], others: bool = False
+) -> ExperimentPlan:
+    """Read and check the experiment's files. With `others`, inputs need no role of their own."""
     measured = section.section("observations").allow(OBSERVATION_KEYS)
     held = section.section("fixed")
     fixed = {name: held.get(name, float, str) for name in held}
@@ -76,7 +84,8 @@ def plan_experiment(section: Section, parameters: Mapping[str, Any]) -> Experime
         design = [name for name in field.names if name not in taken]
     else:
         recorded = [name for own, name in field.spellings(inputs).items() if own not in ignored]
-        design = _design_variables(inputs, recorded, field, unrecorded)
+        placed = dict.fromkeys(inputs) if others else unrecorded
+        design = _design_variables(inputs, recorded, field, placed)
     for name in set(with_errors) - set(design):
         raise DataError(f"{measured.where('x_sd')} names {name!r}, which is no design variable.")
     observations = read_observations(measured, field, design, outputs, text)
@@ -84,7 +93,11 @@ def plan_experiment(section: Section, parameters: Mapping[str, Any]) -> Experime
     warn_of_unused(field.names, {*taken, *field.spellings(design)}, field.label, remedy)
     idle = [name for name in ignore if not field.spellings(field.expand([name]))]
     idle = [] if isinstance(simulator, RunsToEmulate) else idle
-    return ExperimentPlan(simulator, inputs, observations, read_discrepancy(section), fixed, idle)
+    vectorized = bool(section.get("vectorized", bool))
+    if vectorized and not callable(simulator):
+        raise DataError(f"{section.where('vectorized')} describes a function. Leave it out.")
+    discrepancy = read_discrepancy(section)
+    return ExperimentPlan(simulator, inputs, observations, discrepancy, fixed, idle, vectorized)
 
 
 def _measured_outputs(
@@ -134,7 +147,7 @@ def _design_variables(
         unused = [name for name in unrecorded if name not in inputs]
         raise DataError(
             f"The runs' column {listed(stray)} is not in {field.label}, and has no other role. "
-            "Name it in --parameters, --fixed, --group or --ignore."
+            "Name it in --parameters, --fixed, --group or --ignore, or give --others."
             + (f" (The runs have no column {listed(unused)}.)" if unused else "")
         )
     return [name for name in inputs if name in recorded]

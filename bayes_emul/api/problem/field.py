@@ -9,20 +9,23 @@ import pandas as pd
 
 from bayes_emul._numerics.arrays import Floats
 from bayes_emul.api.problem.simulators import read_coordinate
-from bayes_emul.calibration import (
+from bayes_emul.calibration.statement.discrepancy import (
     GPDiscrepancy,
-    Observations,
     OrthogonalGPDiscrepancy,
     ScaledGPDiscrepancy,
 )
+from bayes_emul.calibration.statement.error_model import LINKS
+from bayes_emul.calibration.statement.observations import Observations
 from bayes_emul.data.columns import numbers
 from bayes_emul.data.errors import DataError
-from bayes_emul.io.problem.laws import names_a_law, read_law, read_laws, read_number_or_law
+from bayes_emul.io.problem.laws import names_a_law, read_laws, read_number_or_law
 from bayes_emul.io.problem.section import Section
 from bayes_emul.io.problem.sources import Source, read_source
 
+_PER_VALUE = ("sd", "trials", "below", "above")
 OBSERVATION_KEYS = (
-    *("outputs", "coordinate", "sd", "cov", "noise_sd", "dof", "x_sd", "uncertain", "group"),
+    *("outputs", "coordinate", "cov", "noise_sd", "dof", "x_sd", "uncertain", "group", "error"),
+    *("realisations", "autocorrelation", "absolute_sd", "output_groups", *_PER_VALUE),
 )
 DISCREPANCIES: dict[str, Any] = {
     "gp": GPDiscrepancy,
@@ -41,19 +44,23 @@ def read_observations(
     """The measurements of `outputs`, at the `design` columns of which `text` hold labels."""
     x, y = field.select(design, text), field.select(outputs)
     errors, group = section.section("x_sd"), section.at_most_one("group")
-    learned = section.get("noise_sd", bool, dict, list)
-    if learned is False and "sd" not in section and "cov" not in section:
+    error = section.choice("error", tuple(LINKS), "normal")
+    known = "sd" in section or "cov" in section or error in ("poisson", "binomial")
+    if section.get("noise_sd", bool, dict, list) is False and not known:
         raise DataError(
             f"{section.where('noise_sd')} is false, but no error is stated. Give sd or cov."
         )
     return Observations(
         x if design else None,
         y,
-        sd=_sd(section, field, y),
+        **{key: _per_value(section, key, field, y) for key in _PER_VALUE},
         cov=_covariance(section),
-        noise_sd=read_law(section, "noise_sd")
-        if isinstance(learned, dict | list)
-        else learned or None,
+        noise_sd=_switch_or_prior(section, "noise_sd"),
+        error=error,
+        realisations=section.get("realisations", float) if "realisations" in section else 1,
+        autocorrelation=_switch_or_prior(section, "autocorrelation"),
+        absolute_sd=bool(section.get("absolute_sd", bool)),
+        output_groups=section.items_of("output_groups", float, str) or None,
         dof=section.get("dof", float),
         x_sd={name: _error(errors.get(name, float, str), field, x[name]) for name in errors}
         or None,
@@ -65,21 +72,34 @@ def read_observations(
 
 def error_columns(section: Section) -> list[str]:
     """The field columns that hold errors or groups, and so are not design variables."""
-    given = [*section.items_of("sd", float, str), *section.section("x_sd").values.values()]
+    given = [item for key in _PER_VALUE for item in section.items_of(key, float, str)]
+    given += section.section("x_sd").values.values()
     names = [name for name in given if isinstance(name, str) and not name.endswith("%")]
     return names + section.items_of("group", str)
 
 
-def _sd(section: Section, field: Source, y: pd.DataFrame) -> Floats | float | None:
-    given = section.items_of("sd", float, str)
+def _switch_or_prior(section: Section, key: str) -> Any:
+    value = section.values.get(key)
+    return value if value is None or isinstance(value, bool) else _setting(section, key)
+
+
+def _per_value(section: Section, key: str, field: Source, y: pd.DataFrame) -> Any:
+    given = section.items_of(key, float, str)
+    # A percentage is of the measurement, and so already the sd of its logarithm.
+    is_relative = key == "sd" and section.values.get("error", "normal") != "normal"
+    y = (
+        y
+        if not is_relative or section.values.get("absolute_sd")
+        else pd.DataFrame(1.0, y.index, y.columns)
+    )
     if len(given) == 1 and not isinstance(given[0], str):
         return float(given[0])
     if not given:
         return None
     if len(given) not in (1, y.shape[1]):
         raise DataError(
-            f"{section.where('sd')} has {len(given)} entries for {y.shape[1]} outputs. Give one, "
-            "or one for each output. For an sd per row, name a column of the field table."
+            f"{section.where(key)} has {len(given)} entries for {y.shape[1]} outputs. Give one, "
+            "or one for each output. For one per row, name a column of the field table."
         )
     pairs = zip(given * (y.shape[1] // len(given)), y.items(), strict=True)
     return np.column_stack([_error(each, field, column) for each, (_, column) in pairs])

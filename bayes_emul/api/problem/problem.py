@@ -24,13 +24,24 @@ from bayes_emul.mcmc.running.driver import check_lengths
 from bayes_emul.mcmc.running.execution import Execution
 
 if TYPE_CHECKING:
-    from bayes_emul.calibration import Calibration, Posterior
+    from bayes_emul.api.calibration import Calibration
+    from bayes_emul.api.posterior import Posterior
 
 EXPERIMENT_KEYS = (
     *RUN_KEYS,
     *("emulator", "simulator", "command", "field", "observations", "discrepancy", "fixed"),
+    "vectorized",
 )
-_SHARED_KEYS = ("parameters", "constraints", "coupling", "experiments", "seed", "chains", "draws")
+_SHARED_KEYS = (
+    "others",
+    "parameters",
+    "constraints",
+    "coupling",
+    "experiments",
+    "seed",
+    "chains",
+    "draws",
+)
 _MERGED_KEYS = ("inputs", "units", "observations", "fixed")
 _EXECUTION_KEYS = ("seed", "progress", "executor", "workers", "checkpoint")
 
@@ -124,15 +135,23 @@ class Problem:
 
     def calibration(self, **execution: Any) -> "Calibration":
         """The model, with its emulators fitted. Every file is checked before the first fit."""
+        from bayes_emul.api.calibration import Calibration
         from bayes_emul.api.problem.experiment import plan_experiment
-        from bayes_emul.calibration import Calibration
 
         parameters = self._parameters()
         coupling = self.section.choice("coupling", ("modular", "joint"), "modular")
         constraints = tuple(self.section.items_of("constraints", str))
+        others = (
+            self.section.choice("others", ("median", "uncertain"), "")
+            if "others" in self.section
+            else None
+        )
         self._refuse_idle_keys()
         with stage("Reading the tables"):
-            plans = {k: plan_experiment(s, parameters) for k, s in self._experiments().items()}
+            plans = {
+                k: plan_experiment(s, parameters, bool(others))
+                for k, s in self._experiments().items()
+            }
         _check_parameters(parameters, [plan.inputs for plan in plans.values()])
         self._refuse_idle_ignores({name: plan.idle_ignores for name, plan in plans.items()})
         execution, experiments = self._seeded(execution), {}
@@ -141,7 +160,11 @@ class Problem:
                 experiments[name] = plan.build(**execution)
         with stage("Building the model"):
             return Calibration(
-                experiments, parameters=parameters, constraints=constraints, coupling=coupling
+                experiments,
+                parameters=parameters,
+                constraints=constraints,
+                coupling=coupling,
+                others=others,
             )
 
     def calibrate(
@@ -257,7 +280,7 @@ def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
 
 def _prior(priors: Section, name: str) -> Any:
     """A law, a population over the experiments, or None for the law of the emulator's input."""
-    from bayes_emul.calibration import Population
+    from bayes_emul.calibration.statement.priors import Population
 
     value = priors.values[name]
     if value == "input":

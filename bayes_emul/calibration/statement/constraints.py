@@ -70,11 +70,11 @@ class Constraint:
             met = np.vectorize(self.function, otypes=[bool])(**columns)
         return np.ones(count, dtype=bool) & np.atleast_2d(met).all(axis=1)
 
-    def formula(self, values: Mapping[str, Any], xp: Any = np) -> Any:
-        """The text, evaluated with the array module `xp`. It is parsed, and never run as code."""
+    def formula(self, values: Mapping[str, Any]) -> Any:
+        """The text, evaluated. It is parsed, and never run as code."""
         with np.errstate(all="ignore"):
             try:
-                return _evaluate(_parse(self.text), values, xp)
+                return _evaluate(_parse(self.text), values)
             except (SyntaxError, KeyError, TypeError):
                 raise DataError(
                     f"The constraint {self.text!r} cannot be read. Use the parameters' names, "
@@ -87,9 +87,9 @@ def _parse(text: str) -> ast.expr:
     return ast.parse(text.strip(), mode="eval").body
 
 
-def _evaluate(node: ast.expr, values: Mapping[str, Any], xp: Any) -> Any:
+def _evaluate(node: ast.expr, values: Mapping[str, Any]) -> Any:
     def value(part: ast.expr) -> Any:
-        return _evaluate(part, values, xp)
+        return _evaluate(part, values)
 
     match node:
         case ast.Constant(value=int() | float() as number):
@@ -110,7 +110,7 @@ def _evaluate(node: ast.expr, values: Mapping[str, Any], xp: Any) -> Any:
             links = (_OPERATORS[type(op)](*sides[i : i + 2]) for i, op in enumerate(node.ops))
             return functools.reduce(operator.and_, links)
         case ast.Call(func=ast.Name(id=name), args=[argument], keywords=[]) if name in _FUNCTIONS:
-            return getattr(xp, name)(value(argument))
+            return getattr(np, name)(value(argument))
     raise SyntaxError
 
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from bayes_emul.calibration.statement.priors import as_prior, is_number, positive_law
+from bayes_emul.calibration.statement.error_model import Scales, read_scales
+from bayes_emul.calibration.statement.priors import as_prior, is_number
 from bayes_emul.data.columns import suggest
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.frozen import assign
@@ -20,7 +21,7 @@ class GPDiscrepancy:
     The default kernel is `variance * exp(-d^2 / (2 length^2))`. For `variance` and `length`, a
     number fixes the value in the user's units, a distribution is its prior, and None asks for a
     scale-free prior. With several variables `length` is a dict, and with outputs in different
-    units `variance` may be one.
+    units `variance` may be one. `sd` states the variance's square root instead.
 
     Example:
         >>> GPDiscrepancy(variance=0.25, length=(0.5, 2.0))
@@ -30,24 +31,33 @@ class GPDiscrepancy:
     label: ClassVar[str] = "GP"
 
     kernel: str
-    variance: Distribution | dict[str, Distribution] | None
-    length: Distribution | dict[str, Distribution] | None
+    variance: Scales | None
+    length: Scales | None
+    sd: Scales | None
 
     def __init__(
-        self, kernel: str = "squared_exponential", variance: Any = None, length: Any = None
+        self,
+        kernel: str = "squared_exponential",
+        variance: Any = None,
+        length: Any = None,
+        *,
+        sd: Any = None,
     ) -> None:
+        if variance is not None and sd is not None:
+            raise DataError("The discrepancy has both a variance and an sd. Keep one of the two.")
         if kernel not in KERNELS:
             raise DataError(f"There is no kernel {kernel!r}. {suggest(str(kernel), KERNELS)}")
         assign(
             self,
             kernel=kernel,
-            variance=_read_scales(variance, "the discrepancy's variance"),
-            length=_read_scales(length, "the discrepancy's length"),
+            variance=read_scales(variance, "the discrepancy's variance"),
+            length=read_scales(length, "the discrepancy's length"),
+            sd=read_scales(sd, "the discrepancy's sd"),
         )
 
     def __repr__(self) -> str:
         stated = [self.kernel]
-        for name, laws in (("variance", self.variance), ("length", self.length)):
+        for name, laws in (("variance", self.variance), ("sd", self.sd), ("length", self.length)):
             if isinstance(laws, dict):
                 stated += [f"{name} of {key} {law.describe()}" for key, law in laws.items()]
             elif laws is not None:
@@ -73,9 +83,10 @@ class ScaledGPDiscrepancy(GPDiscrepancy):
         variance: Any = None,
         length: Any = None,
         *,
+        sd: Any = None,
         shrinkage: float | None = None,
     ) -> None:
-        super().__init__(kernel, variance, length)
+        super().__init__(kernel, variance, length, sd=sd)
         if shrinkage is not None and not (is_number(shrinkage) and 0 < shrinkage < float("inf")):
             raise DataError(f"shrinkage is {shrinkage!r}. Give a positive number.")
         assign(self, shrinkage=None if shrinkage is None else float(shrinkage))
@@ -99,16 +110,10 @@ class OrthogonalGPDiscrepancy(GPDiscrepancy):
         variance: Any = None,
         length: Any = None,
         *,
+        sd: Any = None,
         domain: Mapping[str, Any] | None = None,
     ) -> None:
-        super().__init__(kernel, variance, length)
+        super().__init__(kernel, variance, length, sd=sd)
         if domain is not None and not isinstance(domain, Mapping):
             raise DataError("domain takes a dict from design variables to ranges: {'x': (0, 1)}.")
         assign(self, domain={name: as_prior(law, name) for name, law in (domain or {}).items()})
-
-
-def _read_scales(spec: Any, name: str) -> Distribution | dict[str, Distribution] | None:
-    if isinstance(spec, Mapping):
-        stated = {str(key): law for key, law in spec.items() if law is not None}
-        return {key: positive_law(law, f"{name} for {key!r}") for key, law in stated.items()}
-    return None if spec is None else positive_law(spec, name)

@@ -1,6 +1,5 @@
 """One simulator with its measurements, and the matching of the two."""
 
-import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,50 +7,12 @@ from typing import Any
 import numpy as np
 
 from bayes_emul.calibration.statement.discrepancy import GPDiscrepancy
+from bayes_emul.calibration.statement.function import FunctionSimulator
 from bayes_emul.calibration.statement.observations import Observations
-from bayes_emul.data.columns import describe_rows, suggest
+from bayes_emul.data.columns import suggest
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.frozen import assign, changed
 from bayes_emul.emulators.results.fitted import FittedEmulator
-
-
-@dataclass(frozen=True, eq=False)
-class FunctionSimulator:
-    """A cheap simulator, with its signature, so that a saved fit makes sense without it."""
-
-    function: Callable[..., Any]
-    name: str
-    arguments: tuple[str, ...]
-    required: tuple[str, ...]
-    takes_any: bool
-
-    @classmethod
-    def wrap(cls, function: Callable[..., Any]) -> "FunctionSimulator":
-        """Read the function's signature."""
-        try:
-            found = list(inspect.signature(function).parameters.values())
-        except ValueError:
-            raise DataError(
-                "The simulator's arguments cannot be read. Wrap it: lambda x, theta: f(x, theta)."
-            ) from None
-        named = [a for a in found if a.kind in (a.POSITIONAL_OR_KEYWORD, a.KEYWORD_ONLY)]
-        return cls(
-            function,
-            getattr(function, "__name__", type(function).__name__),
-            tuple(a.name for a in named),
-            tuple(a.name for a in named if a.default is a.empty),
-            any(a.kind is a.VAR_KEYWORD for a in found),
-        )
-
-    def attempt(self, arguments: dict[str, Any]) -> tuple[Any, str]:
-        """The result, or else why there is none: solvers often raise at impossible parameters."""
-        try:
-            result = self.function(**arguments)
-        except DataError:
-            raise
-        except Exception as error:
-            return None, f"{type(error).__name__}: {error}"
-        return result, "it returned None" if result is None else ""
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -63,8 +24,9 @@ class Experiment:
             arrays and the parameters as numbers, by name.
         observations: The measurements.
         discrepancy: None, or a `GPDiscrepancy`. Left out, it is a `GPDiscrepancy()` if there are
-            design variables.
+            design variables or a coordinate.
         fixed: Inputs that are held at a value, by name.
+        vectorized: Whether the function takes a batch, with each parameter as (batch, 1).
     """
 
     simulator: FittedEmulator | FunctionSimulator
@@ -83,8 +45,11 @@ class Experiment:
         *,
         discrepancy: GPDiscrepancy | str | None = "auto",
         fixed: Mapping[str, Any] | None = None,
+        vectorized: bool = False,
     ) -> None:
         if isinstance(simulator, FittedEmulator):
+            if vectorized:
+                raise DataError("vectorized describes a function, not an emulator. Leave it out.")
             simulator.require_error_estimate()
         elif not callable(simulator):
             raise DataError(
@@ -99,13 +64,30 @@ class Experiment:
             self,
             simulator=simulator
             if isinstance(simulator, FittedEmulator)
-            else FunctionSimulator.wrap(simulator),
+            else FunctionSimulator.wrap(simulator, vectorized),
             observations=observations,
             discrepancy=checked_discrepancy(discrepancy),
             fixed={str(name): value for name, value in (fixed or {}).items()},
             parameters=(),
             unused=(),
         )
+
+    @property
+    def emulator(self) -> FittedEmulator | None:
+        """The simulator, if it is an emulator."""
+        return self.simulator if isinstance(self.simulator, FittedEmulator) else None
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether the simulator's own noise is part of each measurement."""
+        emulator, counted = self.emulator, np.isfinite(self.observations.realisations)
+        return bool(emulator and emulator.stochastic and emulator.surrogates and counted)
+
+    @property
+    def takes_coordinate(self) -> bool:
+        """Whether a function is given the positions at which its curve is wanted."""
+        axes = self.observations.coordinate
+        return bool(axes) and all(axis in self.inputs for axis in axes)
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -139,7 +121,14 @@ class Experiment:
         self._check_all_given({*design, *own, *self.fixed}, [*unused, *parameters])
         discrepancy = self.discrepancy
         if discrepancy == "auto":
-            discrepancy = GPDiscrepancy() if design else None
+            is_curve = self.emulator and self.emulator.outputs.coordinate is not None
+            discrepancy = GPDiscrepancy() if design or is_curve or observations.coordinate else None
+        noisy = self.emulator and self.emulator.stochastic
+        if not noisy and 1 < observations.realisations < np.inf:
+            raise DataError(
+                "realisations counts the runs of a noisy simulator, but this is not an emulator "
+                "of one. Leave it out, or fit the emulator with stochastic=True."
+            )
         return changed(
             self,
             observations=changed(observations, x=kept),
@@ -193,7 +182,7 @@ class Experiment:
             hint = suggest(name, strays) if strays else ""
             raise DataError(
                 f"The simulator's input {name!r} is not a column of the field data, a parameter "
-                "or fixed. Add the column, or name it in parameters=, fixed= or uncertain=."
+                "or fixed. Add the column, name it in parameters=, fixed= or uncertain=, or give others=."
                 + (f" {hint}" if hint.startswith("Did") else "")
             )
 
@@ -210,6 +199,9 @@ class Experiment:
         )
         count = int(np.count_nonzero(~np.isnan(observations.y)))
         discrepancy = getattr(self.discrepancy, "label", self.discrepancy or "no")
+        if self.is_noisy:
+            runs = observations.realisations
+            source += " with its noise" + (f" averaged over {runs:g} runs" if runs > 1 else "")
         return (
             f"{count:,} measured value{'s' * (count > 1)} with {observations.describe_errors()}, "
             f"{source}, {discrepancy} discrepancy"
@@ -226,16 +218,8 @@ def checked_discrepancy(discrepancy: Any) -> GPDiscrepancy | str | None:
 
 
 def _check_values(observations: Observations) -> None:
+    observations.check_values()
     y = observations.y
-    wrong = np.isinf(y) | np.isnan(y).all(axis=1, keepdims=True)
-    if wrong.any():
-        column = int(wrong.any(axis=0).argmax())
-        name = repr(observations.outputs[column]) if observations.outputs else "y"
-        rows = describe_rows(observations.rows[wrong.any(axis=1)])
-        raise DataError(
-            f"The measurement {name} is missing or not finite in {rows}. "
-            "Correct it, or remove the row."
-        )
     per_row = {**observations.x, "groups": observations.groups}
     for name, entries in per_row.items():
         if entries is not None and len(entries) != len(y):

@@ -7,14 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_emul._numerics.arrays import Floats, Ints, read_only
+from bayes_emul._numerics.arrays import Bools, Floats, Ints, read_only
 from bayes_emul.calibration.statement.error_model import (
+    COUNTS,
+    LINKS,
+    Scales,
     check_error_model,
     read_cov,
     read_noise,
+    read_per_value,
+    read_realisations,
     read_sd,
+    read_trials,
 )
-from bayes_emul.calibration.statement.priors import as_prior
+from bayes_emul.calibration.statement.priors import as_prior, positive_law
 from bayes_emul.data.columns import as_frame, describe_rows, has_names, is_text, numbers, suggest
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.frozen import assign, changed
@@ -27,6 +33,8 @@ from bayes_emul.data.roles import (
     take_columns,
     take_groups,
 )
+from bayes_emul.data.times import TimeScale
+from bayes_emul.data.transforms import Transform
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -47,6 +55,16 @@ class Observations:
         uncertain: The prior of a design variable that was not recorded, by name.
         groups: Labels, or a column of `x`, shared by rows with the same uncertain inputs.
         coordinate: Where the columns of `y` lie on a curve or in a field.
+        error: "normal"; "lognormal", whose sds are those of the logarithm; or for counts "poisson",
+            "negative_binomial" or "binomial".
+        trials: For "binomial", the number out of which each value is counted.
+        below, above: Detection limits. A value at or beyond one is known only to be so.
+        realisations: How many runs of a noisy simulator a value averages; inf for its mean.
+        autocorrelation: Whether learned errors along an ordered variable may be correlated, or
+            the prior of the distance over which they are. Left out, they may be in long series.
+        absolute_sd: For "lognormal", whether `sd` or `cov` is in the units of `y` after all.
+        output_groups: For outputs with no coordinate, a label each. Those that share one form a
+            curve along their order.
 
     Example:
         >>> Observations({"load": [4.0, 5.3]}, [5.1, 6.2], sd=0.05)
@@ -57,12 +75,20 @@ class Observations:
     y: Floats
     sd: Floats | None
     cov: Floats | None
-    noise_sd: Distribution | bool
+    noise_sd: Scales | bool
     dof: float | None
     x_sd: dict[str, Floats]
     uncertain: dict[str, Distribution]
     groups: Ints | None
     coordinate: dict[str, Floats]
+    error: str
+    trials: Floats | None
+    below: Floats | None
+    above: Floats | None
+    realisations: float
+    autocorrelation: Distribution | bool | None
+    absolute_sd: bool
+    output_groups: Ints | None
     rows: np.ndarray
     outputs: tuple[str, ...]
     """The names of the columns of `y`; empty if they have none."""
@@ -83,6 +109,14 @@ class Observations:
         uncertain: Mapping[str, Any] | None = None,
         groups: Any = None,
         coordinate: Any = None,
+        error: str = "normal",
+        trials: Any = None,
+        below: Any = None,
+        above: Any = None,
+        realisations: float = 1,
+        autocorrelation: Any = None,
+        absolute_sd: bool = False,
+        output_groups: Any = None,
     ) -> None:
         design, table, outputs = _read_tables(x, y)
         design, labels = take_groups(design, groups, "the field inputs")
@@ -91,19 +125,45 @@ class Observations:
         flat = isinstance(y, pd.Series) or (not outputs and np.ndim(y) == 1)
         if design.shape[1] and not (flat and len(design) == 1):
             check_same_rows(x, y, design, table)
-        check_error_model(sd, cov, dof)
+        limits = {"below": below, "above": above}
+        check_error_model(
+            error,
+            sd=sd,
+            cov=cov,
+            dof=dof,
+            noise_sd=noise_sd,
+            trials=trials,
+            autocorrelation=autocorrelation,
+            absolute_sd=absolute_sd,
+            **limits,
+        )
+        if not (autocorrelation is None or isinstance(autocorrelation, bool)):
+            autocorrelation = positive_law(autocorrelation, "autocorrelation")
+        known = sd is not None or cov is not None or error in ("poisson", "binomial")
         assign(
             self,
             x={name: _design_column(column) for name, column in design.items()},
             y=read_only(values),
             sd=None if sd is None else read_sd(sd, values, rows, outputs),
             cov=None if cov is None else read_cov(cov, values),
-            noise_sd=read_noise(noise_sd, known=sd is not None or cov is not None),
+            noise_sd=read_noise(noise_sd, known),
             dof=None if dof is None or np.isinf(dof) else float(dof),
             x_sd=_read_x_sd(x_sd, design),
             uncertain=_read_uncertain(uncertain, design),
             groups=labels,
             coordinate=read_coordinate(coordinate),
+            error=error,
+            trials=None if trials is None else read_trials(trials, values, rows, outputs),
+            **{
+                name: None if limit is None else read_per_value(limit, name, values, rows, outputs)
+                for name, limit in limits.items()
+            },
+            realisations=read_realisations(realisations),
+            autocorrelation=autocorrelation,
+            absolute_sd=bool(absolute_sd),
+            output_groups=None
+            if output_groups is None
+            else pd.factorize(np.ravel(output_groups))[0],
             rows=_plain(rows),
             outputs=outputs,
             named_x=x is None or has_names(x),
@@ -117,11 +177,11 @@ class Observations:
                 "The simulator has several outputs, so a 1-D y is a single observation, but x has "
                 "several rows. Give y a row per observation and a column per output."
             )
+        tables = {name: getattr(self, name) for name in ("y", "sd", "trials", "below", "above")}
         labelled = self.rows.dtype.kind == "U"
         return changed(
             self,
-            y=self.y.T,
-            sd=None if self.sd is None else self.sd.T,
+            **{name: table.T for name, table in tables.items() if table is not None},
             rows=np.zeros(1, dtype=np.int64),
             outputs=tuple(self.rows.tolist()) if labelled else (),
             flat=False,
@@ -131,6 +191,57 @@ class Observations:
     def design_names(self) -> tuple[str, ...]:
         """The recorded design variables, then the uncertain ones."""
         return (*self.x, *self.uncertain)
+
+    @property
+    def link(self) -> Transform:
+        """To the scale on which a discrepancy adds, for values (..., 1)."""
+        return Transform.named(LINKS[self.error], 1)
+
+    @property
+    def sides(self) -> Floats:
+        """Like `y`: -1 for a value at or under its lower limit, 1 at or over its upper, else 0."""
+        low = -np.inf if self.below is None else self.below
+        return 1.0 * (self.y >= (np.inf if self.above is None else self.above)) - (self.y <= low)
+
+    @property
+    def limited(self) -> Floats:
+        """`y`, with each value that lies beyond a limit put at it."""
+        values = self.y if self.below is None else np.where(self.sides < 0, self.below, self.y)
+        return values if self.above is None else np.where(self.sides > 0, self.above, values)
+
+    @property
+    def levels(self) -> Floats:
+        """Like `y`, what each value suggests for the simulator's: for a count, never 0."""
+        if self.trials is not None:
+            return (self.y + 0.5) / (self.trials + 1)
+        return self.y + 0.5 if self.error in COUNTS else self.limited
+
+    @property
+    def is_gaussian(self) -> bool:
+        """Whether each value, or its logarithm, is the signal plus an error that is seen."""
+        return self.error not in COUNTS and not self.sides.any()
+
+    def check_values(self) -> None:
+        """Refuse the measurements that this kind of error cannot give."""
+        y, present = self.y, ~np.isnan(self.y)
+        self._refuse(np.isinf(y) | ~present.any(axis=1, keepdims=True), "missing or not finite")
+        if self.error == "lognormal":
+            self._refuse(self.limited <= 0, "not positive", "Use normal errors, or give below=.")
+        if self.error in COUNTS:
+            self._refuse(present & ((y < 0) | (y % 1 != 0)), "not a count", "Give whole numbers.")
+        if self.trials is not None:
+            self._refuse(y > self.trials, "more than its trials")
+        if self.below is not None and self.above is not None:
+            self._refuse(self.below >= self.above, "between crossed limits", "Swap the two.")
+
+    def _refuse(
+        self, wrong: Bools, fault: str, remedy: str = "Correct it, or remove the row."
+    ) -> None:
+        if wrong.any():
+            column = int(wrong.any(axis=0).argmax())
+            name = repr(self.outputs[column]) if self.outputs else "y"
+            rows = describe_rows(self.rows[wrong.any(axis=1)])
+            raise DataError(f"The measurement {name} is {fault} in {rows}. {remedy}")
 
     def __len__(self) -> int:
         return len(self.y)
@@ -145,10 +256,16 @@ class Observations:
 
     def describe_errors(self) -> str:
         """The error model, in a few words."""
+        if self.error in COUNTS:
+            return f"{self.error.replace('_', ' ').replace('poisson', 'Poisson')} errors"
         kinds = ["known"] * (self.sd is not None) + ["correlated"] * (self.cov is not None)
         kinds += ["learned"] * (self.noise_sd is not False)
         shape = f" Student-t ({self.dof:g})" if self.dof else ""
-        return f"{' and '.join(kinds)}{shape} errors"
+        shape += " lognormal" * (self.error == "lognormal")
+        beyond = np.count_nonzero(self.sides)
+        remark = f" ({beyond:,} beyond a limit)" if beyond else ""
+        remark += " that may be autocorrelated" * bool(self.autocorrelation)
+        return f"{' and '.join(kinds)}{shape} errors{remark}"
 
 
 def _read_tables(x: Any, y: Any) -> tuple[pd.DataFrame, pd.DataFrame, tuple[str, ...]]:
@@ -198,7 +315,9 @@ def _plain(labels: pd.Index) -> np.ndarray:
 def _read_x_sd(x_sd: Any, design: pd.DataFrame) -> dict[str, Floats]:
     errors = {}
     for name, sd in _named(x_sd, "x_sd").items():
-        if name not in design.columns or is_text(design[name]):
+        if name in design.columns and TimeScale.of(design[name], "the field inputs"):
+            sd = TimeScale(dates=False).encode(pd.Series(np.ravel(sd), name=name), "x_sd")
+        elif name not in design.columns or is_text(design[name]):
             hint = suggest(name, design.columns)
             raise DataError(f"x_sd names {name!r}, which is not a numeric column of x. {hint}")
         values = np.ravel(pd.to_numeric(np.ravel(sd), errors="coerce")).astype(float)

@@ -15,9 +15,6 @@ from bayes_emul.data.laws import Categorical, Distribution, Finite, Named, as_di
 # Dense where priors have their mass, and reaching as far as doubles can tell tails apart.
 _SCORES = 2.0 * np.sinh(np.linspace(-1.0, 1.0, 8001) * np.arcsinh(37.0 / 2.0))
 
-SCALE_PRIOR = Named("halfcauchy", (), 1e-7, 0.3)
-"""The default prior of a noise's or discrepancy's sd, in units of the measurements' spread."""
-
 
 @dataclass(frozen=True, eq=False, init=False)
 class Population:
@@ -130,3 +127,13 @@ def score_map(law: Distribution) -> ScoreMap:
         values = law.from_normal(_SCORES)
     usable = np.abs(values) < 1e150
     return ScoreMap(_SCORES[usable], values[usable], False)
+
+
+def typical_law(prior: Distribution | Population) -> Distribution:
+    """Where a parameter mostly lies, which is all that a simulator needs to know of it."""
+    if not isinstance(prior, Population):
+        return prior
+    centre, width = prior.extent
+    if prior.log:
+        return Named("lognorm", (width,), 0.0, float(np.exp(centre)))
+    return Named("norm", (), centre, width)

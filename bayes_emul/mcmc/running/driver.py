@@ -4,7 +4,7 @@ Control returns to Python between chunks, which is what lets a compiled sampler 
 stop at Ctrl-C, be checkpointed and move between a cluster's workers.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from bayes_emul.data.checks import check_whole
-from bayes_emul.mcmc.running.chain import ChainEnd, Record, Sampler, run_chunk
+from bayes_emul.mcmc.running.chain import ChainEnd, Record, Sampler, State, run_chunk
 from bayes_emul.mcmc.running.checkpoint import RunningChain, checkpointing
 from bayes_emul.mcmc.running.execution import Execution, run_task
 from bayes_emul.mcmc.running.progress import progress_bar
@@ -47,19 +47,29 @@ def run_chains(
     draws: int,
     label: str = "Sampling",
     resume: Chains | None = None,
+    starts: Sequence[State] = (),
 ) -> Chains:
     """Run `chains` chains until each has `draws` draws after `warmup` sweeps.
 
-    With `resume`, those chains go on, and the result is that of one longer run.
+    With `resume`, those chains go on, and the result is that of one longer run. `starts` are
+    the chains' first states, in place of the sampler's own.
     """
     check_lengths(chains=chains, warmup=warmup, draws=draws)
     if resume is None:
         streams = (execution.child(chain).rng().bit_generator for chain in range(chains))
-        running = [RunningChain(ChainEnd({}, dict(stream.state), 0)) for stream in streams]
+        pairs = zip(starts or [{}] * chains, streams, strict=True)
+        running = [
+            RunningChain(ChainEnd(dict(state), dict(stream.state), 0)) for state, stream in pairs
+        ]
     else:
         warmup = resume.warmup
         running = [
-            RunningChain(end.copy(), [{name: kept[chain] for name, kept in resume.draws.items()}])
+            RunningChain(
+                end.copy(),
+                [{name: kept[chain] for name, kept in resume.draws.items()}]
+                if resume.draws
+                else [],
+            )
             for chain, end in enumerate(resume.ends)
         ]
     total = warmup + draws

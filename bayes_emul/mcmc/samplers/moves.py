@@ -1,6 +1,7 @@
-"""The tempered sampler's moves, each of which leaves `prior * likelihood ** power` invariant.
+"""The sampler's moves, each of which leaves the posterior invariant.
 
-Every move works on a batch of walkers at once: the population in warm-up, or a chain's own.
+Every move works on a batch of walkers at once: many in warm-up, and one in a chain. Below, p is
+the posterior's density and w its ratio to the proposal's.
 """
 
 from collections.abc import Sequence
@@ -10,16 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_emul._numerics.arrays import Bools, Floats
-from bayes_emul.mcmc.samplers.proposal import Proposal
-from bayes_emul.mcmc.samplers.target import Target, log_prior
-
-LOCAL_MOVES = ("drift", "shift", "hop", "leap")
+from bayes_emul._numerics.arrays import Bools, Floats, Ints
+from bayes_emul.mcmc.samplers.proposal import Proposal, log_total
+from bayes_emul.mcmc.samplers.target import Target, finite, log_prior
 
 _SWITCH_PROBABILITY = 0.15
 _PATH_LENGTH = 1.8
+"""In sds. A Gaussian's positions are uncorrelated a quarter period apart, which is 1.57."""
 _MOST_LEAPFROGS = 24
-MOVE_OVERHEAD = 110.0
+_PREFETCHED = 8
+_BLOCKS_PER_HOP = 8
 
 
 class Walkers(NamedTuple):
@@ -29,9 +30,19 @@ class Walkers(NamedTuple):
     log_likelihood: Floats
 
     @classmethod
+    def at(cls, target: Target, u: Floats) -> "Walkers":
+        """Evaluate the target."""
+        return cls(u, target.log_likelihood(u))
+
+    @classmethod
     def joined(cls, parts: Sequence["Walkers"]) -> "Walkers":
         """Several sets as one."""
         return cls(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+
+    @property
+    def log_density(self) -> Floats:
+        """The logarithm of p, up to a constant."""
+        return self.log_likelihood + log_prior(self.u)
 
     def take(self, rows: slice | np.ndarray) -> "Walkers":
         """Some of the walkers."""
@@ -54,28 +65,14 @@ class Moves:
     target: Target
     proposal: Proposal
     steps: dict[str, float]
-    power: float = 1.0
-
-    def log_density(self, walkers: Walkers) -> Floats:
-        """Of the tempered posterior, p, up to a constant."""
-        return log_prior(walkers.u) + self.power * walkers.log_likelihood
 
     def log_weight(self, walkers: Walkers) -> Floats:
-        """Of the ratio w of the tempered posterior to the proposal."""
-        return self.log_density(walkers) - self.proposal.log_density(walkers.u)
-
-    def evaluate(self, u: Floats) -> Walkers:
-        """Walkers at `u`."""
-        return Walkers(u, self.target.log_likelihood(u))
-
-    def likelihood_slopes(self, u: Floats) -> tuple[Walkers, Floats]:
-        """Walkers at `u`, and the log likelihood's slopes there, with 0 where it has none."""
-        values, slopes = self.target.gradient(u, self._difference_steps)
-        return Walkers(u, values), np.clip(np.where(np.isfinite(slopes), slopes, 0.0), -1e30, 1e30)
+        """The logarithm of w."""
+        return walkers.log_density - self.proposal.log_density(walkers.u)
 
     def jump(self, walkers: Walkers, rng: np.random.Generator) -> Moved:
         """Draw afresh from the proposal. The ratio is w(new) / w(old)."""
-        proposed = self.evaluate(self.proposal.sample(len(walkers.u), rng))
+        proposed = Walkers.at(self.target, self.proposal.sample(len(walkers.u), rng))
         return _settle(walkers, proposed, self.log_weight(proposed) - self.log_weight(walkers), rng)
 
     def drift(self, walkers: Walkers, rng: np.random.Generator) -> Moved:
@@ -85,41 +82,34 @@ class Moves:
         autoregressive step under that Gaussian, and sometimes land at the same whitened position
         in another component, which crosses between modes when a fresh draw would fit too badly.
         """
-        proposal, (count, size) = self.proposal, walkers.u.shape
-        whitened, joint = proposal.locate(walkers.u)
-        components = np.argmax(joint + rng.gumbel(size=joint.shape), axis=0)
-        position, dof = whitened[components, np.arange(count)], proposal.dof[components]
-        variance = (dof + np.sum(position**2, axis=1)) / rng.chisquare(dof + size)
-        step = np.minimum(self._scattered("drift", count, rng), 1.0)
-        noise = np.sqrt(variance)[:, None] * rng.standard_normal((count, size))
-        others = proposal.choose(count, rng)
-        switches = (rng.random(count) < _SWITCH_PROBABILITY) & (proposal.dof[others] == dof)
-        landing = np.where(switches, others, components)
-        moved = np.sqrt(1 - step**2) * position + step * noise
-        proposed = self.evaluate(proposal.place(landing, moved))
-        weight = self.log_density(walkers) - np.logaddexp.reduce(joint, axis=0)
-        return _settle(walkers, proposed, self.log_weight(proposed) - weight, rng)
+        return _settle(walkers, *self._drifted(walkers, rng), rng)
 
-    def shift(self, walkers: Walkers, rng: np.random.Generator) -> Moved:
-        """A random walk on the shared scores. It is symmetric, so the ratio is p(new) / p(old)."""
-        count, shared = len(walkers.u), self.target.shared
-        u = walkers.u.copy()
-        noise = rng.standard_normal((count, shared)) @ self._shared_root.T
-        u[:, :shared] += self._scattered("shift", count, rng) * noise
-        proposed = self.evaluate(u)
-        gain = self.log_density(proposed) - self.log_density(walkers)
-        return _settle(walkers, proposed, gain, rng)
+    def drifts(self, walker: Walkers, count: int, rng: np.random.Generator) -> Moved:
+        """`count` drifts of one walker. Most are rejected, so several are proposed at once."""
+        left, accepted = count, 0
+        while left:
+            copies = walker.take(np.zeros(min(left, _PREFETCHED), dtype=np.int64))
+            proposed, log_ratio = self._drifted(copies, rng)
+            first = np.flatnonzero(accepts(log_ratio, rng))[:1]
+            left -= int(first[0]) + 1 if len(first) else len(log_ratio)
+            if len(first):
+                walker, accepted = proposed.take(first), accepted + 1
+        return walker, accepted / count
 
     def hop(self, walkers: Walkers, rng: np.random.Generator) -> Moved:
-        """Move each block in turn, reversibly under its prior. The ratio is the likelihoods'."""
-        if self.target.independent_blocks:
-            return self._hop_together(walkers, rng)
+        """Move some blocks in turn, reversibly under their prior. The ratio is the likelihoods'.
+
+        This crosses a block's own modes. A discrete score, which has no slope, is a block too.
+        """
         shares = []
-        for block in self.target.blocks:
-            u = walkers.u.copy()
+        if self.target.blocks and self.target.independent_blocks:
+            walkers, share = self._hop_together(walkers, rng)
+            shares.append(share)
+        for k in rng.permutation(len(self._hopped))[:_BLOCKS_PER_HOP]:
+            u, block = walkers.u.copy(), self._hopped[k]
             u[:, block] = _prior_step(u[:, block], _hop_sizes((len(u), 1), rng), rng)
-            proposed = self.evaluate(u)
-            gain = self.power * (proposed.log_likelihood - walkers.log_likelihood)
+            proposed = Walkers.at(self.target, u)
+            gain = proposed.log_likelihood - walkers.log_likelihood
             walkers, share = _settle(walkers, proposed, gain, rng)
             shares.append(share)
         return walkers, float(np.mean(shares))
@@ -139,7 +129,7 @@ class Moves:
             momentum = momentum + step / 2 * force
             proposed, force = self._force(proposed.u + step * (momentum @ root.T))
             momentum = momentum + step / 2 * force
-        gain = self.log_density(proposed) - self.log_density(walkers)
+        gain = proposed.log_density - walkers.log_density
         return _settle(walkers, proposed, gain + log_prior(momentum) - log_prior(first), rng)
 
     @property
@@ -147,18 +137,27 @@ class Moves:
         """The number of steps in a leap."""
         return int(min(np.ceil(_PATH_LENGTH / self.steps["leap"]), _MOST_LEAPFROGS))
 
-    def cost(self, move: str, walkers: int) -> float:
-        """Rough microseconds per walker, when so many `walkers` move at once."""
-        target = self.target
-        overhead = (target.call_cost + MOVE_OVERHEAD) / walkers
+    def evaluations(self, move: str) -> int:
+        """How many points a chain evaluates for one such move, prefetched ones included."""
         if move == "leap":
-            calls = 2.5 if target.blocks else 1.0
-            gradient = calls * overhead + target.gradient_points * target.point_cost
-            return (self.leapfrogs + 1) * gradient
-        if move == "hop":
-            calls = 3 if target.independent_blocks else len(target.blocks)
-            return calls * (overhead + target.point_cost)
-        return overhead + target.point_cost
+            return (self.leapfrogs + 1) * max(self.target.gradient_points, _PREFETCHED)
+        return {"jump": 1, "drift": 2, "hop": _BLOCKS_PER_HOP}[move]
+
+    def _drifted(self, walkers: Walkers, rng: np.random.Generator) -> tuple[Walkers, Floats]:
+        proposal, (count, size) = self.proposal, walkers.u.shape
+        joint = proposal.log_joint(walkers.u)
+        labels = np.argmax(joint + rng.gumbel(size=joint.shape), axis=0)
+        position, dof = proposal.whiten(labels, walkers.u), proposal.dof[labels]
+        variance = (dof + np.sum(position**2, axis=1)) / rng.chisquare(dof + size)
+        # No one step suits a whole posterior, so each is scattered about the tuned one.
+        step = np.minimum(self.steps["drift"] * rng.lognormal(0.0, 0.6, (count, 1)), 1.0)
+        noise = np.sqrt(variance)[:, None] * rng.standard_normal((count, size))
+        others = proposal.choose(count, rng)
+        switches = (rng.random(count) < _SWITCH_PROBABILITY) & (proposal.dof[others] == dof)
+        moved = np.sqrt(1 - step**2) * position + step * noise
+        u = proposal.place(np.where(switches, others, labels), moved)
+        proposed = Walkers.at(self.target, u)
+        return proposed, self.log_weight(proposed) - (walkers.log_density - log_total(joint))
 
     def _hop_together(self, walkers: Walkers, rng: np.random.Generator) -> Moved:
         """Independent blocks are each accepted or rejected on their own factor."""
@@ -167,30 +166,23 @@ class Moves:
         new = _prior_step(old, _hop_sizes((len(old), len(target.blocks)), rng)[:, owners], rng)
         u = np.hstack([walkers.u[:, : target.shared], new])
         gains = target.block_log_likelihoods(u) - target.block_log_likelihoods(walkers.u)
-        accepted = accepts(self.power * gains, rng)
+        accepted = accepts(gains, rng)
         u[:, target.shared :] = np.where(accepted[:, owners], new, old)
-        return self.evaluate(u), float(accepted.mean())
+        return Walkers.at(target, u), float(accepted.mean())
 
     def _force(self, u: Floats) -> tuple[Walkers, Floats]:
-        walkers, slopes = self.likelihood_slopes(u)
-        return walkers, (self.power * slopes - u) @ self.proposal.local_root
-
-    def _scattered(self, move: str, count: int, rng: np.random.Generator) -> Floats:
-        """Step sizes (count, 1) around the tuned one, as no one size suits a whole posterior."""
-        return self.steps[move] * np.exp(0.6 * rng.standard_normal((count, 1)))
+        values, slopes = self.target.gradient(u, 0.003 * self.proposal.conditional_sds)
+        return Walkers(u, values), (finite(slopes).clip(-1e30, 1e30) - u) @ self.proposal.local_root
 
     @cached_property
-    def _difference_steps(self) -> Floats:
-        return 0.003 / np.sqrt(np.diag(self.proposal.local_precision))
+    def _hopped(self) -> list[Ints]:
+        """The blocks that hop one at a time."""
+        target = self.target
+        discrete = [np.array([j]) for j in target.thresholds if j < target.shared]
+        return discrete if target.independent_blocks else [*target.blocks, *discrete]
 
     @cached_property
-    def _shared_root(self) -> Floats:
-        """A root of the shared scores' covariance given the blocks."""
-        shared = self.target.shared
-        return np.linalg.inv(np.linalg.cholesky(self.proposal.local_precision[:shared, :shared])).T
-
-    @cached_property
-    def _owners(self) -> np.ndarray:
+    def _owners(self) -> Ints:
         """The block of each score that is not shared."""
         owners = np.empty(self.target.size, dtype=np.int64)
         for index, block in enumerate(self.target.blocks):

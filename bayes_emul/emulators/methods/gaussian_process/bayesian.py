@@ -17,8 +17,8 @@ from bayes_emul.emulators.methods.gaussian_process.likelihood import (
     condition,
 )
 from bayes_emul.mcmc.running.execution import Execution, single_threaded_blas
-from bayes_emul.mcmc.samplers.target import Target
-from bayes_emul.mcmc.samplers.tempered import sample_target
+from bayes_emul.mcmc.samplers.sampler import sample_target
+from bayes_emul.mcmc.samplers.target import Curvature, Target
 
 
 @dataclass(eq=False)
@@ -33,9 +33,7 @@ class HyperparameterTarget(Target):
     fixed: Floats
 
     def __post_init__(self) -> None:
-        count, inputs = self.data.z.shape
         self.size = len(self.structure.positions)
-        self.point_cost = 150 + count**2 * (inputs / 1000 + count / 50_000)
 
     @cached_property
     def root(self) -> Floats:
@@ -52,8 +50,8 @@ class HyperparameterTarget(Target):
         return np.array([-fit.misfit if fit else -np.inf for fit in map(self.fit_at, u)])
 
     @property
-    def gradient_points(self) -> float:
-        return 3.0
+    def gradient_points(self) -> int:
+        return 3
 
     def gradient(self, u: Floats, steps: Floats) -> tuple[Floats, Floats]:
         """The log likelihood and its exact slopes."""
@@ -62,6 +60,16 @@ class HyperparameterTarget(Target):
             if fit is not None:
                 values[i], slopes[i] = -fit.misfit, u[i] - fit.curvature[0] @ self.root
         return values, slopes
+
+    def curvature(self, u: Floats, steps: Floats) -> Curvature:
+        """The exact slopes, and the fit's own stand-in for the Hessian, less the prior's part."""
+        slopes, information = np.zeros(u.shape), np.zeros((*u.shape, self.size))
+        for i, fit in enumerate(map(self.fit_at, u)):
+            if fit is not None:
+                gradient, hessian = fit.curvature
+                slopes[i] = u[i] - gradient @ self.root
+                information[i] = self.root.T @ hessian @ self.root - np.eye(self.size)
+        return Curvature(slopes, information)
 
 
 def sample_posterior(

@@ -1,0 +1,1 @@
+"""Drawing from that density."""

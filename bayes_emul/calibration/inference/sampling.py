@@ -1,0 +1,177 @@
+"""Warms up and runs a calibration's chains, for as long as they need."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_emul._numerics.arrays import Floats
+from bayes_emul.calibration.inference.convergence import convergence
+from bayes_emul.calibration.inference.joint import joint_sampler
+from bayes_emul.calibration.inference.refinement import (
+    Refined,
+    Resolution,
+    at_resolutions,
+    first_guess,
+    is_reducible,
+    refined,
+)
+from bayes_emul.calibration.inference.waiting import Waiting
+from bayes_emul.calibration.model.model import Model
+from bayes_emul.calibration.model.unknowns import Values
+from bayes_emul.mcmc.running.chain import ChainEnd, Record
+from bayes_emul.mcmc.running.diagnostics import convergence_notes
+from bayes_emul.mcmc.running.driver import Chains, run_chains
+from bayes_emul.mcmc.running.execution import Execution, single_threaded_blas
+from bayes_emul.mcmc.samplers.climbing import find_modes
+from bayes_emul.mcmc.samplers.moves import Walkers
+from bayes_emul.mcmc.samplers.proposal import Proposal
+from bayes_emul.mcmc.samplers.sampler import SWEEPS_PER_BATCH, ScoreSampler, first_states
+from bayes_emul.mcmc.samplers.warm_up import Tuning, retuned, warm_up
+
+_FIRST_EVALUATIONS, _MOST_EVALUATIONS = 3000, 500_000
+"""Per chain: what the first stretch aims at, and where an unconverged run is reported as such."""
+_MOST_DRAWS, _MOST_REFINEMENTS = 20_000, 4
+_HOPELESS = 60
+"""Effective draws that even the longest run would not reach."""
+
+
+@dataclass(frozen=True, eq=False)
+class Resume:
+    """What lets chains go on exactly as a longer run would have. All of it may be discarded.
+
+    `summaries` holds the pilot's result for each population, on which the scores' meaning rests.
+    """
+
+    tunings: tuple[Tuning, ...]
+    ends: tuple[ChainEnd, ...]
+    summaries: dict[str, Floats]
+    resolutions: tuple[Resolution | None, ...]
+
+
+class Run(NamedTuple):
+    """The `model` as it was sampled, its `error` if it is not exact, and what the chains recorded."""
+
+    model: Model
+    error: float
+    record: Record
+    resume: Resume
+
+    @property
+    def values(self) -> Values:
+        """Every unknown, with the chains end to end."""
+        return self.model.values(self.record["u"].reshape(-1, self.model.size))
+
+
+def start_run(model: Model, execution: Execution, chains: int, draws: int | None) -> Run:
+    """Warm up and sample. Without `draws`, go on until the chains converge or patience ends."""
+    execution, summaries = _safe_for(model, execution), {}
+    with single_threaded_blas():
+        forms = _rough_forms(model, execution.child(4).rng())
+        waiting = Waiting(forms.model, execution.thread_count(chains))
+        waiting.expect(1000 * (model.shared + 2) + chains * (draws or 1000))
+        forms = _near_posterior(model, forms, execution)
+        if model.poolings:
+            pilot = _draws_of(forms.model, warm_up(forms.model, execution.child(3)))
+            summaries = {each.name: each.summarise(pilot) for each in model.poolings}
+            model, forms = (
+                model.pooled(summaries),
+                forms._replace(model=forms.model.pooled(summaries)),
+            )
+        tunings = warm_up(forms.model, execution.child(0))
+        seen, run = _draws_of(forms.model, tunings), None
+        for attempt in range(_MOST_REFINEMENTS):
+            finer = refined(model, seen, forms)
+            if finer.resolutions != forms.resolutions and not (
+                run and attempt == _MOST_REFINEMENTS - 1
+            ):
+                forms, tunings = finer, retuned(finer.model, tunings, execution.child(5, attempt))
+            elif run is not None:
+                return run._replace(error=finer.error)
+            resume = Resume(tunings, (), summaries, forms.resolutions)
+            run = _sample(
+                Run(forms.model, 0.0, {}, resume),
+                execution.child(1, attempt),
+                chains,
+                draws,
+                waiting,
+            )
+            seen = run.values
+    raise AssertionError("the last attempt returns")
+
+
+def continue_run(model: Model, resume: Resume, execution: Execution, draws: int) -> Run:
+    """So many more `draws` of each chain. The record holds only those."""
+    with single_threaded_blas():
+        forms = at_resolutions(model.pooled(resume.summaries), resume.resolutions)
+    run = Run(forms.model, 0.0, {}, resume)
+    return _advance(run, _safe_for(model, execution).child(1, 0), len(resume.ends), draws)
+
+
+def _sample(
+    run: Run, execution: Execution, chains: int, draws: int | None, waiting: Waiting
+) -> Run:
+    effort = max(each.evaluations(run.model) for each in run.resume.tunings)
+    first = draws or (1000 if effort <= _FIRST_EVALUATIONS / 1000 else 500)
+    most = int(np.clip(_MOST_EVALUATIONS / effort, 4 * first, _MOST_DRAWS))
+    waiting.expect(chains * first * effort)
+    run = _advance(run, execution, chains, first)
+    while draws is None and (done := run.record["u"].shape[1]) < most:
+        table = convergence(run.model, run.values, chains)
+        hopeless = done >= 4 * first and table["ess_bulk"].min() * most / done < _HOPELESS
+        if hopeless or not convergence_notes(table, ""):
+            break
+        longer = SWEEPS_PER_BATCH * int(np.ceil(min(1.5 * done, most) / SWEEPS_PER_BATCH))
+        waiting.expect(chains * (longer - done) * effort)
+        run = _advance(run, execution, chains, longer - done)
+    return run
+
+
+def _advance(run: Run, execution: Execution, chains: int, draws: int) -> Run:
+    """With so many more `draws` in each chain."""
+    model, tunings, ends = run.model, run.resume.tunings, run.resume.ends
+    is_joint = model.statement.coupling == "joint"
+    sampler = joint_sampler(model, tunings) if is_joint else ScoreSampler(model, tunings)
+    made = run_chains(
+        sampler,
+        execution,
+        chains=chains,
+        warmup=sampler.warmup,
+        draws=draws + (ends[0].sweeps - sampler.warmup if ends else 0),
+        resume=Chains(run.record, ends, sampler.warmup) if ends else None,
+        starts=first_states(sampler.start, execution, chains),
+    )
+    return run._replace(record=made.draws, resume=replace(run.resume, ends=made.ends))
+
+
+def _rough_forms(model: Model, rng: np.random.Generator) -> Refined:
+    if model.statement.coupling == "joint" or not any(map(is_reducible, model.likelihoods)):
+        return Refined(model, (None,) * len(model.likelihoods))
+    return first_guess(model, rng)
+
+
+@np.errstate(all="ignore")
+def _near_posterior(model: Model, forms: Refined, execution: Execution) -> Refined:
+    """Forms that are good where rough ones put the modes."""
+    if not any(forms.resolutions):
+        return forms
+    rng = execution.child(6).rng()
+    modes = find_modes(forms.model, rng, 0.5, execution.check_stop)
+    tried = Walkers.at(forms.model, np.vstack([modes.centres, Proposal(modes).sample(64, rng)]))
+    return refined(
+        model,
+        model.values(
+            tried.u[tried.log_density >= np.quantile(tried.log_density, 0.4, method="lower")]
+        ),
+    )
+
+
+def _draws_of(model: Model, tunings: tuple[Tuning, ...]) -> Values:
+    return model.values(np.vstack([each.starts.u for each in tunings]))
+
+
+def _safe_for(model: Model, execution: Execution) -> Execution:
+    """The user's code may not be safe on threads, and would hold the interpreter anyway."""
+    if model.statement.calls_functions and execution.workers is None:
+        return replace(execution, workers=1)
+    return execution

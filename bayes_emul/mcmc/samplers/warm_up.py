@@ -1,0 +1,140 @@
+"""Warm-up: find the modes, fit a proposal to the posterior, and settle what a sweep does.
+
+Its draws are never reported. The chains are exact whatever its faults, but they would not reach a
+mode that it had lost. So two warm-ups run independently, and each serves half of the chains.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bayes_emul._numerics.arrays import Floats
+from bayes_emul.mcmc.running.execution import Execution
+from bayes_emul.mcmc.running.progress import progress_bar
+from bayes_emul.mcmc.samplers.climbing import find_modes
+from bayes_emul.mcmc.samplers.exploring import escape_rate, explore
+from bayes_emul.mcmc.samplers.fitting import refit
+from bayes_emul.mcmc.samplers.importance import adapt
+from bayes_emul.mcmc.samplers.moves import Moves, Walkers
+from bayes_emul.mcmc.samplers.proposal import Components, Proposal
+from bayes_emul.mcmc.samplers.target import Target
+
+WARM_UPS = 2
+_JUMPS_SUFFICE = 0.04
+"""Above this escape rate, no local move could go further for its evaluations."""
+_MOST_STAGES = 5
+_MOST_SEARCHES = 3
+_LOST_SHARE, _LOST_LOG_WEIGHT = 0.015, 6.0
+"""A warm-up has lost a mode if this share of the other's draws have weights so far above its own."""
+_SWEEP_GAIN, _SWEEP_EVALUATIONS = 0.6, 60
+"""A sweep aims to renew this share of a draw, within so many evaluations of each kind of move."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    """What a warm-up learned: a `proposal`, moves' `steps` and `repeats` per sweep, and `starts`."""
+
+    proposal: Proposal
+    steps: dict[str, float]
+    repeats: dict[str, int]
+    starts: Walkers
+
+    def evaluations(self, target: Target) -> int:
+        """How many points a sweep evaluates."""
+        moves = Moves(target, self.proposal, self.steps)
+        return sum(count * moves.evaluations(name) for name, count in self.repeats.items())
+
+
+def warm_up(target: Target, execution: Execution) -> tuple[Tuning, ...]:
+    """Independent tunings. If one finds a mode that the other lost, both search harder."""
+    known: list[list[Components]] = [[]] * WARM_UPS
+    for search in range(_MOST_SEARCHES):
+        tunings = _tune_all(target, 2**search, known, execution.child(search))
+        if not any(_has_lost(target, one, other) for one in tunings for other in tunings):
+            break
+        known = [[tuning.proposal.fitted for tuning in tunings]] * WARM_UPS
+    return tunings
+
+
+def retuned(target: Target, earlier: Sequence[Tuning], execution: Execution) -> tuple[Tuning, ...]:
+    """Tunings for a target that has changed a little, with no new search for modes."""
+    return _tune_all(target, 0, [[each.proposal.fitted] for each in earlier], execution)
+
+
+def _tune_all(
+    target: Target, effort: int, known: list[list[Components]], execution: Execution
+) -> tuple[Tuning, ...]:
+    with progress_bar(len(known) * 100, "Warming up", execution.progress) as bar:
+        work = partial(_tune_in_stages, target, effort, None if execution.executor else bar)
+        return tuple(replace(execution, progress=False).map(work, known))
+
+
+def _tune_in_stages(
+    target: Target, effort: int, bar: Any, known: list[Components], execution: Execution
+) -> Tuning:
+    done = 0.0
+
+    def advance(stage_end: float) -> None:
+        """A stage's length is not known beforehand, so each step covers a share of the rest."""
+        nonlocal done
+        execution.check_stop()
+        step, done = (stage_end - done) / 8, done + (stage_end - done) / 8
+        if bar is not None:
+            bar.update(step)
+
+    with np.errstate(all="ignore"):
+        rng = execution.rng()
+        modes = [find_modes(target, rng, effort, partial(advance, 40.0))] if effort else []
+        proposal = Proposal(Components.joined([*modes, *known]))
+        return tune(target, proposal, rng, partial(advance, 99.0))
+
+
+def tune(
+    target: Target, proposal: Proposal, rng: np.random.Generator, advance: Callable[[], None]
+) -> Tuning:
+    """Fit the proposal by importance sampling, and by local moves too if that is not enough."""
+    steps = {"drift": 0.5, "leap": 0.5}
+    proposal, rate, starts = adapt(target, proposal, rng, advance)
+    if rate > _JUMPS_SUFFICE and not target.blocks:
+        return Tuning(
+            proposal, steps, _plan(Moves(target, proposal, steps), {"jump": rate}), starts
+        )
+    walkers = starts.take(np.arange(min(24 + 4 * target.shared, 96)) % len(starts.u))
+    for _ in range(_MOST_STAGES):
+        found = explore(Moves(target, proposal, steps), walkers, rng, advance)
+        steps, walkers, even = found.moves.steps, found.walkers, np.ones(len(found.visited))
+        rate = escape_rate(found.moves, walkers, rng)
+        tested = Tuning(proposal, steps, {}, walkers)
+        proposal = Proposal(
+            refit(proposal.fitted, found.visited, even, target.blocks, rng, found.worth)
+        )
+        if rate > _JUMPS_SUFFICE:
+            break
+    moves = Moves(target, tested.proposal, steps)
+    gains = {"jump": rate} | ({} if rate > _JUMPS_SUFFICE else {found.move: found.gain})
+    hops = {"hop": 1} if target.blocks or target.thresholds else {}
+    return Tuning(tested.proposal, steps, _plan(moves, gains) | hops, walkers)
+
+
+def _plan(moves: Moves, gains: dict[str, float]) -> dict[str, int]:
+    """How often a sweep makes each move. Jumps reach every mode, so some are always made."""
+    repeats = {
+        name: int(np.clip(_SWEEP_GAIN / gain + 0.5, 1, 1 + _SWEEP_EVALUATIONS / cost))
+        for name, gain in gains.items()
+        for cost in [moves.evaluations(name)]
+    }
+    if len(gains) > 1:
+        repeats["jump"] = int(np.clip(1000 * gains["jump"], 2, 20))
+    return repeats
+
+
+def _has_lost(target: Target, one: Tuning, other: Tuning) -> bool:
+    """Whether `one` all but never proposes where `other` found the posterior to be."""
+    moves = Moves(target, one.proposal, one.steps)
+    own: Floats = moves.log_weight(one.starts)
+    limit = np.median(own) + max(_LOST_LOG_WEIGHT, 5 * own.std())
+    judged = set(one.repeats) == {"jump"}  # otherwise its proposal is known to be poor
+    return judged and bool(np.mean(moves.log_weight(other.starts) > limit) > _LOST_SHARE)
