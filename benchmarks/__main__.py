@@ -16,6 +16,7 @@ SECTIONS = (
     "fresh",
     "further",
     "calibration",
+    "sizes",
     "parallel",
     "scaling",
     "startup",

@@ -39,7 +39,7 @@ def _ours(data: dict[str, Floats], effective: float) -> dict[str, float]:
     emulator, fit_seconds = timed(workloads.field_emulator, data)
     posterior, seconds = timed(lambda: workloads.field_calibration(emulator, data).sample(seed=1))
     while (ratio := effective / ess_bulk(posterior.draws["x3"])) > 1:
-        posterior, more = timed(posterior.extend, int(posterior.run.draws * (ratio - 1)) + 100)
+        posterior, more = timed(posterior.extend, int(posterior.shape[1] * (ratio - 1)) + 100)
         seconds += more
     prediction = posterior.predict(data["test_x"], kind="observation")
     scores = prediction_scores(prediction, data["test_y"], data["test_truth"])

@@ -1,5 +1,7 @@
 """A calibration's unknowns as PyMC random variables, inside the current model."""
 
+from bayes_emul.interop.pytensor_op import NumpyOp
+from bayes_emul.data.laws.joint import JointLaw
 from collections.abc import Callable
 from typing import Any
 
@@ -32,16 +34,30 @@ _FROM_ZERO: dict[str, _Family] = {
 def declare_unknowns(model: Model) -> dict[str, Tensor]:
     """Every unknown, under the name that it has in a posterior's `idata`."""
     values, pooled = {}, {each.name: each.population for each in model.poolings}
+    for names, law in model.statement.joints.items():
+        values |= _declare_joint(names, law)
     for name, unknown in model.unknowns.named.items():
         if unknown.dim is not None:
             pm.modelcontext(None).add_coord(variable_name(unknown.dim), list(unknown.labels))
-        if name not in pooled:
+        if name not in pooled and name not in values:
             values[name] = _declare(unknown)
     for name, population in pooled.items():
         family, dim = pm.LogNormal if population.log else pm.Normal, model.unknowns.named[name].dim
         moments = values[f"{name}_mean"], values[f"{name}_sd"]
         values[name] = family(variable_name(name), *moments, dims=variable_name(str(dim)))
     return values
+
+
+def _declare_joint(names: tuple[str, ...], law: JointLaw) -> dict[str, Tensor]:
+    """As a function of independent normal scores."""
+    steps = 1e-5 * np.eye(law.dimension)
+
+    def gradient(scores: Floats, weights: Floats) -> tuple[Floats]:
+        return ((law.from_normal(scores + steps) - law.from_normal(scores - steps)) @ weights / 2e-5,)
+
+    scores = pm.Normal(variable_name("_".join([*names, "score"])), shape=law.dimension)
+    drawn: Tensor = NumpyOp(lambda u: (law.from_normal(u),), (1,), gradient)(scores)
+    return {name: pm.Deterministic(variable_name(name), drawn[k]) for k, name in enumerate(names)}
 
 
 def _declare(unknown: Unknown) -> Tensor:

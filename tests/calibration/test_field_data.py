@@ -9,7 +9,7 @@ import bayes_emul as be
 
 def assert_converged(posterior, names):
     table = posterior.convergence.loc[names]
-    print(table.agg({"r_hat": "max", "ess_bulk": "min"}).to_dict(), posterior.run.draws, "draws")
+    print(table.agg({"r_hat": "max", "ess_bulk": "min"}).to_dict(), posterior.shape[1], "draws")
     assert table["r_hat"].max() <= 1.01 and table["ess_bulk"].min() >= 400
 
 

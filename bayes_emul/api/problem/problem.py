@@ -1,5 +1,7 @@
 """A whole problem file."""
 
+from bayes_emul.data.laws import named_in, split_joints
+from bayes_emul.io.problem.joint_laws import is_joint, read_joint
 import os
 import tomllib
 from collections.abc import Mapping
@@ -87,6 +89,8 @@ class Problem:
     def files(self) -> list[Path]:
         """Every file that the problem names."""
         files = []
+        if isinstance(self.section.values.get("parameters"), dict):
+            files += draws_files(self.section.section("parameters"))
         for section in (self.section, *self._own_sections().values()):
             measured = section.section("observations")
             files += [*source_files(section, "runs"), *source_files(section, "field")]
@@ -139,6 +143,7 @@ class Problem:
         from bayes_emul.api.problem.experiment import plan_experiment
 
         parameters = self._parameters()
+        named = split_joints(parameters)[0]
         coupling = self.section.choice("coupling", ("modular", "joint"), "modular")
         constraints = tuple(self.section.items_of("constraints", str))
         others = (
@@ -149,10 +154,10 @@ class Problem:
         self._refuse_idle_keys()
         with stage("Reading the tables"):
             plans = {
-                k: plan_experiment(s, parameters, bool(others))
+                k: plan_experiment(s, named, bool(others))
                 for k, s in self._experiments().items()
             }
-        _check_parameters(parameters, [plan.inputs for plan in plans.values()])
+        _check_parameters(named, [plan.inputs for plan in plans.values()])
         self._refuse_idle_ignores({name: plan.idle_ignores for name, plan in plans.items()})
         execution, experiments = self._seeded(execution), {}
         for name, plan in plans.items():
@@ -238,15 +243,15 @@ class Problem:
     def _parameter_names(self) -> list[str]:
         stated = self.section.values.get("parameters")
         is_table = isinstance(stated, dict)
-        return list(stated or ()) if is_table else self.section.items_of("parameters", str)
+        return named_in(self._parameters()) if is_table else self.section.items_of("parameters", str)
 
-    def _parameters(self) -> dict[str, Any]:
+    def _parameters(self) -> dict[Any, Any]:
         if "parameters" not in self.section:
             raise DataError("No parameter is named. Give --parameters, or a [parameters] table.")
         if not isinstance(self.section.values["parameters"], dict):
             return dict.fromkeys(self._parameter_names())
         priors = self.section.section("parameters")
-        return {name: _prior(priors, name) for name in priors}
+        return dict(read_joint(priors, key) if is_joint(value) else (key, _prior(priors, key)) for key, value in priors.values.items())
 
 
 def read_problem(path: str | os.PathLike[str]) -> Problem:

@@ -119,6 +119,10 @@ class Model(Target):
     def values(self, u: Floats) -> Values:
         """Every unknown's values, from scores (B, size)."""
         values = self.unknowns.values(u)
+        for names, law in self.statement.joints.items():
+            # Where the values are tied, the last of their scores are left idle.
+            scores = [self.unknowns.places[n].start for n in names if n in self.unknowns.places]
+            values |= zip(names, law.from_normal(u[:, scores[: law.dimension]]).T, strict=True)
         values |= {pooling.name: pooling.place(values) for pooling in self.poolings}
         return values if self.member is None else values | {MEMBER: np.full(len(u), self.member)}
 
@@ -292,7 +296,7 @@ class Model(Target):
                     unknown.laws[k % len(unknown.laws)],
                     unknown.maps[k % len(unknown.laws)],
                 )
-                if law.discrete:
+                if law.discrete and not any(name in names for names in self.statement.joints):
                     found[place.start + k] = law, table.scores[np.isfinite(table.scores)]
         return found
 

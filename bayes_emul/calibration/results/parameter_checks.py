@@ -76,7 +76,8 @@ def _against_priors(
             continue
         # A population's sd near zero only says that the experiments agree.
         may_vanish = unknown.role == "population" and name.endswith("_sd")
-        bound = None if law.period else _pressed_bound(law, posterior[name], may_vanish)
+        is_joint = any(name in names for names in model.statement.joints)
+        bound = None if law.period or is_joint else _pressed_bound(law, posterior[name], may_vanish)
         if bound is not None and (
             law.discrete or unknown.role == "population" or _pull(model, name, scores) > _BEYOND
         ):

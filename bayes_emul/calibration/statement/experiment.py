@@ -117,7 +117,8 @@ class Experiment:
             raise DataError(f"{name!r} is both a design variable and fixed. Keep one of the two.")
         own = [name for name in parameters if self.takes(name)]
         own = [name for name in own if name not in design and name not in self.fixed]
-        unused = tuple(name for name in observations.x if name not in kept)
+        runs = self.emulator.inputs.columns if self.emulator else ()
+        unused = tuple(name for name in observations.x if name not in kept and name not in runs)
         self._check_all_given({*design, *own, *self.fixed}, [*unused, *parameters])
         discrepancy = self.discrepancy
         if discrepancy == "auto":

@@ -1,5 +1,8 @@
 """An inverse problem, read from the user's arguments and with every default resolved."""
 
+from dataclasses import field
+from bayes_emul.data.laws import split_joints
+from bayes_emul.data.laws.joint import JointLaw
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -30,6 +33,7 @@ class Statement:
     Attributes:
         experiments: By name; a lone experiment's name is empty.
         others: The parameters that are unknown only because `others="uncertain"`.
+        joints: The joint priors. `parameters` then has their margins.
     """
 
     experiments: dict[str, Experiment]
@@ -37,6 +41,7 @@ class Statement:
     constraints: tuple[Constraint, ...]
     coupling: str
     others: tuple[str, ...] = ()
+    joints: dict[tuple[str, ...], JointLaw] = field(default_factory=dict)
 
     @property
     def calls_functions(self) -> bool:
@@ -56,8 +61,10 @@ class Statement:
     def describe(self) -> list[str]:
         """The problem, a line per fact."""
         lines = [f"{name or 'Data'}: {e.describe()}" for name, e in self.experiments.items()]
-        named = {name: prior for name, prior in self.parameters.items() if name not in self.others}
-        lines += [f"Prior of {name}: {prior.describe()}" for name, prior in named.items()]
+        apart = {*self.others, *(name for names in self.joints for name in names)}
+        priors = {(name,): prior for name, prior in self.parameters.items() if name not in apart}
+        for names, prior in (*priors.items(), *self.joints.items()):
+            lines.append(f"Prior of {', '.join(names)}: {prior.describe()}")
         if self.others:
             lines.append(
                 f"Unknown too, under the emulator's laws: {shortened(list(self.others), 8)}"
@@ -76,16 +83,23 @@ def read_statement(
     """Give every input of every simulator its role."""
     if coupling not in COUPLINGS:
         raise DataError(f"There is no coupling {coupling!r}. {suggest(str(coupling), COUPLINGS)}")
-    priors = _read_priors(parameters, experiments)
+    stated, joints = split_joints(_by_name(parameters))
+    priors = {name: _read_prior(name, spec, experiments) for name, spec in stated.items()}
     experiments, added = _place_others(others, experiments, priors)
     priors |= added
+    from_runs = {name for name in priors if stated.get(name) is None}
+    for emulator in (each.emulator for each in experiments.values() if each.emulator):
+        for names, law in emulator.inputs.dependent.items():
+            if from_runs.issuperset(names):
+                joints[names], from_runs = law, from_runs - set(names)
+                priors |= {name: as_prior(own, name) for name, own in zip(names, law.margins, strict=True)}
     check_limit(len(priors), MAX_PARAMETERS, "parameters", "Fix those that have little effect.")
     laws = {name: typical_law(prior) for name, prior in priors.items()}
     matched = {name: _match(name, experiment, laws) for name, experiment in experiments.items()}
     _check_all_used(priors, matched)
     listed = [constraints] if isinstance(constraints, str) or callable(constraints) else constraints
     read = tuple(Constraint.read(spec, tuple(priors)) for spec in listed or ())
-    return Statement(matched, priors, read, coupling, tuple(added))
+    return Statement(matched, priors, read, coupling, tuple(added), joints)
 
 
 def read_experiments(
@@ -127,15 +141,12 @@ def read_experiments(
     }
 
 
-def _read_priors(
-    parameters: Any, experiments: dict[str, Experiment]
-) -> dict[str, Distribution | Population]:
+def _by_name(parameters: Any) -> Mapping[Any, Any]:
     if isinstance(parameters, str):
         parameters = [parameters]
     if parameters is None or len(parameters) == 0:
         raise DataError("Name the parameters and their priors, as in parameters={'rate': (0, 1)}.")
-    stated = parameters if isinstance(parameters, Mapping) else dict.fromkeys(parameters)
-    return {str(name): _read_prior(str(name), spec, experiments) for name, spec in stated.items()}
+    return parameters if isinstance(parameters, Mapping) else dict.fromkeys(parameters)
 
 
 def _read_prior(

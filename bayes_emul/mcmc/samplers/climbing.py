@@ -50,12 +50,19 @@ def find_modes(
         climber.climb(*climber.starts(count, rng), advance)
         climbs += count
         found = climber.components()
-        notable = [p for p, w in zip(climber.peaks, found.weights, strict=True) if w > _NOTABLE]
-        # Unfinished climbs lie along ridges, where every one would pass for a new mode.
-        modes = max(sum(peak.reached for peak in notable), 1)
-        arrivals = sum(peak.arrivals for peak in notable)
+        notable = found.weights > _NOTABLE
+        reached = np.array([peak.reached for peak in climber.peaks])
+        modes = max(_count_apart(Components(*(part[notable & reached] for part in found))), 1)
+        arrivals = sum(peak.arrivals for peak, flag in zip(climber.peaks, notable, strict=True) if flag)
     weights, centres, roots = (part[found.weights > _NEGLIGIBLE] for part in found)
     return Components(evened(weights), centres, roots)
+
+
+def _count_apart(peaks: Components) -> int:
+    """How many lie several sds apart in some score. Along a ridge, each climb ends on its own peak."""
+    sds = np.linalg.norm(peaks.roots, axis=2)
+    gaps = np.abs(peaks.centres[:, None] - peaks.centres) / (sds[:, None] + sds)
+    return int(np.sum(~np.tril(np.all(gaps < 2, axis=2), -1).any(axis=1)))
 
 
 class _Climber:

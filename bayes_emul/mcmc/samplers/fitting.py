@@ -13,6 +13,8 @@ _ITERATIONS = 5
 _NEGLIGIBLE_WEIGHT = 1e-5
 _EVEN_SHARE = 0.1
 """This much of the weight is spread evenly, so that a mode which had bad luck can recover."""
+_MOST_SPLIT = 24
+"""Splitting stops at so many components, as their own cost then outgrows the gain. Modes have no cap."""
 _SPLIT = 0.6
 """How many sds from a component's centre its two halves start."""
 
@@ -30,7 +32,9 @@ def refit(
     kept = masses.sum(axis=1) > _NEGLIGIBLE_WEIGHT * weights.sum()
     start, size = Components(*(part[kept] for part in start)), points.shape[1]
     # Each half should have several draws for each number in its mean and covariance.
-    start = _split(start, worth * _effective(masses[kept]) > 2 * size * (size + 6) + 20, rng)
+    counts = worth * _effective(masses[kept])
+    has_room = np.argsort(np.argsort(-counts)) < _MOST_SPLIT - len(counts)
+    start = _split(start, has_room & (counts > 2 * size * (size + 6) + 20), rng)
     inverse_roots, fitted = np.linalg.inv(start.roots), start
     for _ in range(_ITERATIONS if len(start.weights) > 1 else 1):
         masses = _masses(fitted, points, weights)
