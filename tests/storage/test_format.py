@@ -28,9 +28,13 @@ def test_no_two_kinds_share_a_name_or_a_class():
     assert len({kind.name for kind in kinds}) == len({kind.cls for kind in kinds}) == len(kinds)
 
 
+def attribute_names(cls):
+    return [field.name for field in dataclasses.fields(cls)]
+
+
 @pytest.mark.parametrize("kind", declared_kinds().values(), ids=lambda kind: kind.name)
 def test_every_attribute_is_stored_or_derived(kind):
-    attributes = {field.name for field in dataclasses.fields(kind.cls)}
+    attributes = set(getattr(kind.cls, "_fields", ()) or attribute_names(kind.cls))
     fields = {field.attribute or name: field for name, field in kind.fields.items()}
     assert attributes <= {name for name, f in fields.items() if kind.build or not f.of}.union(
         kind.derived

@@ -17,6 +17,7 @@ from make_samples import METHODS, NEW, SAMPLES, answers, line, make_emulator, ma
 
 import bayes_emul as be
 from bayes_emul.io.storage import fits as saving
+from bayes_emul.io.storage import pointwise
 from bayes_emul.io.storage.netcdf import read_netcdf, write_netcdf
 from bayes_emul.io.storage.schema import Record
 
@@ -182,7 +183,7 @@ def test_a_missing_field_is_not_filled_with_a_default(saved):
 
 @pytest.mark.parametrize(("limit", "draws"), [(20_000, 250), (5_000, 63), (1_000, None)])
 def test_draws_by_runs_are_bounded(fits, saved, monkeypatch, limit, draws):
-    monkeypatch.setattr(saving, "MOST_POINTWISE_VALUES", limit)
+    monkeypatch.setattr(pointwise, "MOST_POINTWISE_VALUES", limit)
     fit = fits["polynomial_chaos"]
     fit.save(saved)
     with xr.open_datatree(saved, engine="h5netcdf") as tree:

@@ -32,6 +32,7 @@ class Field:
         listed: The type of the entries of a short vector, which is then stored as a list.
         read_only: Whether its arrays are handed to users, and so may not be written to.
         of: Computes it from the object. It is then for other readers of the file, or for `build`.
+        discardable: Whether it is read as None when this release cannot make sense of it.
     """
 
     meaning: str
@@ -42,6 +43,7 @@ class Field:
     listed: type | None = None
     read_only: bool = False
     of: Callable[[Any], Any] | None = None
+    discardable: bool = False
 
 
 @dataclass(frozen=True)
@@ -135,14 +137,20 @@ def from_record(
         if value not in built:
             kind = _known_kind(value, kinds)
             attributes = {
-                field.attribute or name: _restored(
-                    mapped(convert, _read(value, name, field)), field
-                )
+                field.attribute or name: restore(_read(value, name, field), field)
                 for name, field in kind.fields.items()
                 if kind.build or not field.of
             }
             built[value] = finish(_build(kind, attributes))
         return built[value]
+
+    def restore(value: Any, field: Field) -> Any:
+        try:
+            return _restored(mapped(convert, value), field)
+        except (DataError, KeyError):
+            if field.discardable:
+                return None
+            raise
 
     return convert(record)
 

@@ -14,6 +14,7 @@ import h5py
 import numpy as np
 
 from bayes_emul.io.storage.schema import Record
+from bayes_emul.io.storage.version1_posterior import migrated_posterior
 
 _Fields = dict[str, Any]
 
@@ -34,7 +35,8 @@ def read_version1(file: h5py.File) -> Record:
 
     for node in json.loads(text.tobytes()):
         built.append(_convert(node, value, block))
-    return built[-1]
+    fit = built[-1]
+    return migrated_posterior(fit, file["posterior"]) if fit.kind == "posterior" else fit
 
 
 def _convert(node: _Fields, value: Callable[[Any], Any], block: np.ndarray) -> Any:
@@ -112,10 +114,6 @@ _CLASSES: dict[str, tuple[Any, ...]] = {
     "Population": ("population",),
     "Constraint": ("constraint",),
     "Finding": ("finding", _renamed(kind="topic")),
-    "Run": ("sampling",),
-    "Chains": ("chains",),
-    "ChainEnd": ("chain_end",),
-    "Tuning": ("tuning",),
-    "Proposal": ("proposal",),
+    **dict.fromkeys(["Run", "Chains", "ChainEnd", "Tuning", "Proposal"], ("sampler state",)),
 }
 """For each class of format 1, its kind in format 2, and what changes in its fields."""
