@@ -80,6 +80,32 @@ def test_a_function_is_asked_for_only_when_it_is_needed(fits, folder, tmp_path):
         be.load(tmp_path / "again.nc", simulator={"other": line})
 
 
+def test_another_function_is_refused(folder):
+    def steeper(x, slope):
+        return 1.01 * slope * x
+
+    for simulator in (steeper, {"exact": steeper}):
+        with pytest.raises(be.DataError, match="'exact' is not the one"):
+            be.load(folder / "posterior.nc", simulator=simulator)
+
+
+def test_a_loaded_posterior_has_its_groups_without_its_function(fits, folder):
+    loaded = be.load(folder / "posterior.nc")
+    assert isinstance(loaded.calibration, be.Calibration)
+    for name, group in fits["posterior"].idata_groups.items():
+        assert loaded.idata_groups[name].equals(group), name
+
+
+@pytest.mark.parametrize("change", [{"release": "0.0.1"}, {"tunings": (Record("newer", {}),)}])
+def test_another_release_s_sampler_state_is_discarded(fits, folder, saved, change):
+    record = read_netcdf(folder / "posterior.nc")
+    record.fields["resume"].fields |= change
+    write_netcdf(saved, record, {})
+    loaded = be.load(saved)
+    assert loaded.resume is None
+    assert loaded.summary().equals(fits["posterior"].summary())
+
+
 def test_a_loaded_posterior_extends_like_the_original(fits, folder):
     loaded = be.load(folder / "posterior.nc", simulator=line)
     assert loaded.extend(10).summary().equals(fits["posterior"].extend(10).summary())

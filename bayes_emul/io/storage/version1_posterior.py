@@ -89,7 +89,7 @@ class _Experiment:
         yield from self.sizes([*self.data["uncertain"], *self.data["x_sd"]])
         correlated = self.emulator or self.fields["discrepancy"] or self.data["cov"] is not None
         if self.data["dof"] is not None and correlated:
-            yield self.qualified("noise_weight"), np.count_nonzero(~np.isnan(self.data["y"]))
+            yield self.qualified("noise_weight"), int(np.sum(~np.isnan(self.data["y"])))
 
     def resolved(self, scores: dict[str, Floats]) -> Record:
         """The experiment, as it would be stated today."""
@@ -126,7 +126,7 @@ class _Experiment:
 
     def _errors(self, scores: dict[str, Floats]) -> _Fields:
         data, emulator = self.data, self.emulator
-        log = bool(emulator) and emulator["options"].fields["transform"] == "log"
+        log = emulator is not None and emulator["options"].fields["transform"] == "log"
         noise = data["noise_sd"]
         if noise is True:
             noise = self._defaults("noise_sd", _SD_PRIOR, self.group_names, scores)
@@ -147,7 +147,7 @@ class _Experiment:
         else:
             variance = _by_name(variance, self.group_names)
         design = [*self.data["x"], *self.data["uncertain"]]
-        named = length if isinstance(length, dict) else ()
+        named = list(length) if isinstance(length, dict) else []
         if isinstance(length, Record) and len(design) == 1 and not self.axes:
             named = design
         axes = [*(name for name in design if name in named or self._varies(name)), *self.axes]

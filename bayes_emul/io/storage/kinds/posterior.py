@@ -89,7 +89,7 @@ KINDS = [
     Kind(
         "resume",
         Resume,
-        "Lets the chains go on exactly. Any other release discards it, and `extend` warms up again.",
+        "Lets the chains go on exactly. Another release discards it, and warms up again.",
         {
             "release": Field("The version of bayes_emul that wrote it", of=lambda _: __version__),
             **dict.fromkeys(
