@@ -1,4 +1,4 @@
-"""Calibration at the sizes that users have. Variant 0 is the stated problem, and others are fresh."""
+"""Calibration at the sizes that users have. Variants other than 0 were not tuned on."""
 
 import numpy as np
 import pandas as pd
@@ -34,14 +34,18 @@ def curves(emulator: be.Emulator, count: int, points: int, variant: int = 0) -> 
     return be.Calibration(emulator, field, WAVE)
 
 
-def scattered(emulator: be.Emulator, count: int, variables: int, variant: int = 0) -> be.Calibration:
-    """Of F3, with a learned error. A variant has a true discrepancy, which is rougher as it rises."""
+def scattered(
+    emulator: be.Emulator, count: int, variables: int, variant: int = 0
+) -> be.Calibration:
+    """Of F3, with a learned error. A variant has a true discrepancy, rougher as it rises."""
     rng = np.random.default_rng(variant)
     x = rng.uniform(-1, 1, (2, count)) * [[1], [variables > 1]]
     discrepancy = 0.1 * np.sin(2 * variant * x[0]) * np.cos(variant * x[1])
     y = rng.normal(f3(*x, 0.4) + discrepancy, 0.05)
     field = be.Observations(dict(zip(("x1", "x2")[:variables], x, strict=False)), y)
-    return be.Calibration(emulator, field, {"x3": (-1, 1)}, fixed={} if variables > 1 else {"x2": 0})
+    return be.Calibration(
+        emulator, field, {"x3": (-1, 1)}, fixed={} if variables > 1 else {"x2": 0}
+    )
 
 
 def linear(parameters: int) -> tuple[be.Calibration, Floats, Floats]:
@@ -50,7 +54,9 @@ def linear(parameters: int) -> tuple[be.Calibration, Floats, Floats]:
     matrix = rng.standard_normal((2 * parameters, parameters))
     y = rng.normal(matrix @ rng.uniform(-1, 1, parameters), 0.5)
     field = be.Observations(None, y, sd=0.5)
-    model = be.Calibration(lambda **p: matrix @ list(p.values()), field, dict.fromkeys(names, (-3, 3)))
+    model = be.Calibration(
+        lambda **p: matrix @ list(p.values()), field, dict.fromkeys(names, (-3, 3))
+    )
     covariance = 0.25 * np.linalg.inv(matrix.T @ matrix)
     return model, np.linalg.lstsq(matrix, y)[0], np.sqrt(np.diag(covariance))
 

@@ -7,10 +7,10 @@ import numpy as np
 import xarray as xr
 
 from bayes_emul._numerics.arrays import Bools, Floats, Ints
+from bayes_emul._numerics.chunking import chunks
 from bayes_emul._numerics.mixture import student_cdf, student_log_density
 from bayes_emul.emulators.members.surrogate import Surrogate
 from bayes_emul.emulators.results.fitted import FittedEmulator
-from bayes_emul.emulators.results.prediction import chunks
 from bayes_emul.interop.arviz import make_groups, variable_name
 
 _INDEPENDENT_DRAWS = (4, 250)

@@ -54,14 +54,15 @@ def to_pytensor(
         pt.broadcast_arrays(*(pt.atleast_1d(pt.as_tensor(c).astype("float64")) for c in columns)),
         axis=1,
     )
+    mean: Tensor
+    covariance: Tensor
+    slope: Tensor
     law = _ModelledLaw(emulator, symbolic, noise)
-    mean, covariance = NumpyOp(law.moments, (2, 2), law.gradient)(x, return_list=True)  # type: ignore[misc]
+    mean, covariance = NumpyOp(law.moments, (2, 2), law.gradient).outputs(x)
     if not (emulator.outputs.is_linear or emulator.options.transform == "log"):
         variance = pt.diag(covariance).reshape((-1, outputs))
         scale = _UserScale(emulator)
-        mean, slope = NumpyOp(scale.linearise, (2, 2), scale.gradient)(
-            mean, variance, return_list=True
-        )  # type: ignore[misc]
+        mean, slope = NumpyOp(scale.linearise, (2, 2), scale.gradient).outputs(mean, variance)
         covariance = covariance * pt.outer(slope.ravel(), slope.ravel())
     return (mean[:, 0] if outputs == 1 else mean), covariance
 
@@ -78,7 +79,7 @@ class _ModelledLaw:
     def moments(self, x: Floats) -> tuple[Floats, Floats]:
         outputs, z = self.emulator.outputs, self.emulator.inputs.standardise(x)
         mean = np.tile(outputs.centre, (len(x), 1))
-        covariance = np.kron(self.kernel.matrix(z, z), self.error)
+        covariance: np.ndarray = np.kron(self.kernel.matrix(z, z), self.error)
         for surrogate, loadings in zip(self.emulator.surrogates, outputs.loadings, strict=True):
             latent = surrogate.at(z[None])
             mean += np.outer(latent.mean[0], loadings)

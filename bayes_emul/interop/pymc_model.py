@@ -50,7 +50,9 @@ class _Density:
         }
         self.ends = {name: ends[name] for name in self.names}
         self.smooth = [
-            name for name in self.names if not model.unknowns.named[name].laws[0].discrete
+            name
+            for name in self.names
+            if not all(law.discrete for law in model.unknowns.named[name].laws)
         ]
 
     def value(self, *arrays: Floats) -> tuple[Floats]:

@@ -1,7 +1,5 @@
 """A calibration's unknowns as PyMC random variables, inside the current model."""
 
-from bayes_emul.interop.pytensor_op import NumpyOp
-from bayes_emul.data.laws.joint import JointLaw
 from collections.abc import Callable
 from typing import Any
 
@@ -14,8 +12,9 @@ from bayes_emul.calibration.model.model import Model
 from bayes_emul.calibration.model.unknowns import Unknown
 from bayes_emul.calibration.statement.priors import is_fixed, score_map
 from bayes_emul.data.laws import Distribution, Named
+from bayes_emul.data.laws.joint import JointLaw
 from bayes_emul.interop.arviz import variable_name
-from bayes_emul.interop.pytensor_op import Tensor
+from bayes_emul.interop.pytensor_op import NumpyOp, Tensor
 
 _Family = Callable[[Named], tuple[Any, ...]]
 _PLACED: dict[str, _Family] = {
@@ -33,7 +32,7 @@ _FROM_ZERO: dict[str, _Family] = {
 
 def declare_unknowns(model: Model) -> dict[str, Tensor]:
     """Every unknown, under the name that it has in a posterior's `idata`."""
-    values, pooled = {}, {each.name: each.population for each in model.poolings}
+    values, pooled = dict[str, Tensor](), {each.name: each.population for each in model.poolings}
     for names, law in model.statement.joints.items():
         values |= _declare_joint(names, law)
     for name, unknown in model.unknowns.named.items():
@@ -53,7 +52,9 @@ def _declare_joint(names: tuple[str, ...], law: JointLaw) -> dict[str, Tensor]:
     steps = 1e-5 * np.eye(law.dimension)
 
     def gradient(scores: Floats, weights: Floats) -> tuple[Floats]:
-        return ((law.from_normal(scores + steps) - law.from_normal(scores - steps)) @ weights / 2e-5,)
+        return (
+            (law.from_normal(scores + steps) - law.from_normal(scores - steps)) @ weights / 2e-5,
+        )
 
     scores = pm.Normal(variable_name("_".join([*names, "score"])), shape=law.dimension)
     drawn: Tensor = NumpyOp(lambda u: (law.from_normal(u),), (1,), gradient)(scores)

@@ -28,6 +28,10 @@ class NumpyOp(Op):
         outputs = [pt.tensor(dtype="float64", shape=(None,) * ndim) for ndim in self.ndims]
         return Apply(self, [pt.as_tensor(each).astype("float64") for each in inputs], outputs)
 
+    def outputs(self, *inputs: Tensor) -> list[Tensor]:
+        """The operation's symbolic results."""
+        return list(self.make_node(*inputs).outputs)
+
     def perform(self, node: Any, inputs: Any, output_storage: Any) -> None:
         with np.errstate(all="ignore"):
             results = self.forward(*(np.asarray(each, dtype=float) for each in inputs))
@@ -42,13 +46,11 @@ class NumpyOp(Op):
         weights = [
             pt.zeros_like(out) if isinstance(w.type, DisconnectedType) else w for out, w in pairs
         ]
-        found: Any = NumpyOp(self.backward, [each.ndim for each in inputs])(
-            *inputs, *weights, return_list=True
-        )
+        found = NumpyOp(self.backward, [each.ndim for each in inputs]).outputs(*inputs, *weights)
         return [
             pt.specify_shape(each, given.type.shape)
             for each, given in zip(found, inputs, strict=True)
         ]
 
     if not hasattr(Op, "pullback"):
-        L_op = pullback
+        L_op = pullback  # type: ignore[assignment]

@@ -54,7 +54,7 @@ class Warp:
         endless = np.full(size, np.inf)
         return cls(np.zeros(size), endless, np.ones(size), np.zeros(size), -endless, +endless)
 
-    def apply(self, j: int, z: Floats) -> Floats:
+    def apply(self, j: int | Ints, z: Floats) -> Floats:
         """The warped values of input ``j``, whose width must be finite."""
         return self.gains[j] * np.arcsinh((z - self.centres[j]) / self.widths[j]) - self.shifts[j]
 
@@ -135,12 +135,19 @@ class Kernel:
         return np.flatnonzero(np.isfinite(self.lengths))
 
     @cached_property
-    def _warped(self) -> list[int]:
-        return np.flatnonzero(np.isfinite(self.warp.widths)).tolist()
+    def _warped(self) -> Ints:
+        return np.flatnonzero(np.isfinite(self.warp.widths))
 
     @property
     def _doubted(self) -> list[int]:
-        return self._warped if self.doubt else []
+        return self._warped.tolist() if self.doubt else []
+
+    def _beyond_runs(self, z: Floats) -> list[int]:
+        """The inputs in which any of the points ``z`` has a ``u_j``."""
+        if not self.doubt:
+            return []
+        outside = ((z < self.warp.lows) | (z > self.warp.highs)).reshape(-1, z.shape[-1])
+        return self._warped[outside[:, self._warped].any(axis=0)].tolist()
 
     @cached_property
     def arrays(self) -> KernelArrays:
@@ -155,8 +162,8 @@ class Kernel:
     def place(self, z: Floats) -> Floats:
         """Warped coordinates (..., d, n) of the points ``z`` (..., n, d)."""
         placed = np.array(z.mT, dtype=float, order="C")
-        for j in self._warped:
-            placed[..., j, :] = self.warp.apply(j, placed[..., j, :])
+        if len(warped := self._warped):
+            placed[..., warped, :] = self.warp.apply(warped[:, None], placed[..., warped, :])
         return placed
 
     def matrix(self, a: Floats, b: Floats, inputs: Ints | None = None) -> Floats:
@@ -172,16 +179,15 @@ class Kernel:
         out = np.empty((max(len(a), len(b), len(rates)), a.shape[1], b.shape[1]))
         own = self.arrays._replace(rates=np.empty(len(self.lengths)))
         _fill_kernels(own, listed, rates, self.place(a), self.place(b), out)
-        for j in (j for j in self._doubted if j in listed):
-            left = self.warp.beyond(j, a[..., j])[0]
-            if left.any():
-                right = self.warp.beyond(j, b[..., j])[0]
-                out += self.doubt**2 * left[:, :, None] * right[:, None, :]
+        doubted = self._beyond_runs(a)
+        for j in (j for j in doubted and self._beyond_runs(b) if j in doubted and j in listed):
+            left, right = (self.warp.beyond(j, each[..., j])[0] for each in (a, b))
+            out += self.doubt**2 * left[:, :, None] * right[:, None, :]
         return out
 
     def diagonal(self, z: Floats) -> Floats:
         """The kernel (n,) between each point and itself."""
-        beyond = sum(self.warp.beyond(j, z[:, j])[0] ** 2 for j in self._doubted)
+        beyond = sum(self.warp.beyond(j, z[:, j])[0] ** 2 for j in self._beyond_runs(z))
         return envelope(self.arrays, self.active, self.place(z)) ** 2 + self.doubt**2 * beyond
 
     def slope(self, a: Floats, b: Floats, j: int) -> Floats:

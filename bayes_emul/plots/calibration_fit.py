@@ -131,7 +131,7 @@ def _views(posterior: SampledPosterior, model: ExperimentModel) -> tuple[Floats,
         # Against one variable among several, the others would only look like scatter.
         at, measured = shown.astype(float), shown[place].astype(float)
         if len(shown) <= _MOST_TICKS and len(varying) <= 4:
-            ticks = tuple("\n".join(space.show(j, s[j]) for j in varying) for s in design)
+            ticks = tuple("\n".join(space.show(int(j), s[j]) for j in varying) for s in design)
         else:
             axis = "distinct settings, in the order of the field data"
     return design, [

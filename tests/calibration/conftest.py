@@ -35,16 +35,13 @@ def emulators(runs):
         "log": (y, {"method": process, "transform": "log"}),
         "noisy": (y, {"method": QUICK_CHAOS, "stochastic": True}),
         "several": (several, {"method": be.PolynomialChaos(degree=2)}),
+        "noisy several": (several, {"method": be.PolynomialChaos(degree=2), "stochastic": True}),
         "curve": (curves, {"method": process, "coordinate": {"t": GRID}, "components": 2}),
     }
     with warnings.catch_warnings(action="ignore", category=be.BayesEmulWarning):
         return {
-            name: be.emulate(runs, outputs, inputs=inputs, seed=1, workers=1, **settings)
+            name: be.emulate(
+                runs, outputs, inputs=inputs, seed=1, workers=1, **{"transform": None} | settings
+            )
             for name, (outputs, settings) in choices.items()
         }
-
-
-@pytest.fixture
-def brief_warm_up(monkeypatch):
-    """The smallest population, for studies of many fits. It can only make the tuning worse."""
-    monkeypatch.setattr("bayes_emul.mcmc.samplers.annealing.PASS_COST", 0.0)

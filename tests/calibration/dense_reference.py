@@ -1,9 +1,10 @@
 """The calibration model written the slow and obvious way: one row for every measured value."""
 
 import numpy as np
+from scipy import stats
 from scipy.spatial.distance import cdist
 
-from bayes_emul.calibration.emulator_response import run_spacing
+from bayes_emul.calibration.model.emulator_error import run_spacing
 
 
 def emulator_law(emulator, x, a, b):
@@ -40,3 +41,17 @@ def conditional(mean, covariance, known, values):
     gain = np.linalg.solve(covariance[np.ix_(known, known)], across.T).T
     rest = covariance[np.ix_(~known, ~known)]
     return mean[~known] + gain @ (values - mean[known]), rest - gain @ across.T
+
+
+def simulator_noise(emulator, rows):
+    """The covariance of a noisy simulator's outputs, which is new in each of so many rows."""
+    effects = np.sqrt([[each.nugget] for each in emulator.surrogates]) * emulator.outputs.loadings
+    return emulator.stochastic * np.kron(
+        np.eye(rows), effects.T @ emulator.nugget_correlation @ effects
+    )
+
+
+def log_normal(y, mean, covariance):
+    scales = np.sqrt(np.diag(covariance))
+    law = stats.multivariate_normal(cov=covariance / np.outer(scales, scales))
+    return law.logpdf((y - mean) / scales) - np.log(scales).sum()

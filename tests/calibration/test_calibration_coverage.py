@@ -8,9 +8,10 @@ import pytest
 from scipy.special import ndtri
 
 import bayes_emul as be
-from bayes_emul.calibration.algebra import diagonal, factorise, whiten
+from bayes_emul.calibration.model.algebra import diagonal, factorise, whiten
+from bayes_emul.calibration.model.signal import SignalLaw
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("brief_warm_up")]
+pytestmark = pytest.mark.slow
 
 SMOOTH = [
     lambda x, a, b: (1 + a) * np.exp(-3 * b * x),
@@ -80,8 +81,8 @@ def test_rough_simulators_with_60_runs_and_200_field_points():
         calibration = be.Calibration(emulator, field, ["a"], discrepancy=None)
         model, log_density = calibration.model, []
         for score in ndtri(grid):
-            signal = model.likelihoods[0].signal(model.layout.values(np.array([[score]])))
-            factor = factorise(signal.emulator + 0.01**2 * np.eye(200))
+            signal = SignalLaw(model.likelihoods[0].signal, model.values(np.array([[score]])))
+            factor = factorise(signal.covariance() + 0.01**2 * np.eye(200))
             squares = np.sum(whiten(factor, data - signal.mean) ** 2, axis=1)
             log_density.append(-0.5 * squares - np.log(diagonal(factor)).sum())
         weights = np.exp(log_density - np.max(log_density, axis=0)).T

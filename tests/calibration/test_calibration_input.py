@@ -76,7 +76,7 @@ def test_bad_problems(emulators, settings, message):
 @pytest.mark.parametrize(
     ("name", "y", "settings", "message"),
     [
-        ("log", [1.0, -1.0, 1.0], {}, "row 1 is not positive"),
+        ("log", [1.0, -1.0, 1.0], {"error": "lognormal"}, "row 1 is not positive"),
         ("several", Y, {}, "1-D y is a single observation"),
         ("several", pd.DataFrame({"Mass": Y}), {}, "Did you mean 'mass'"),
         ("curve", np.ones((3, 2)), {}, "2 values, but the emulator has 15"),
@@ -89,12 +89,6 @@ def test_data_that_do_not_match_the_outputs(emulators, name, y, settings, messag
         be.Calibration(emulators[name], be.Observations(X, y, **settings), UNIT)
 
 
-def test_too_many_correlated_values_are_refused_at_once():
-    x = np.linspace(0, 1, 6000)
-    with pytest.raises(be.DataError, match="6,000 distinct measured values"):
-        be.Calibration(line, be.Observations({"x": x}, x), {"theta": (0, 1)})
-
-
 @pytest.mark.parametrize(
     ("simulator", "constraints", "message"),
     [
@@ -103,12 +97,12 @@ def test_too_many_correlated_values_are_refused_at_once():
         (line, ["theta > 2"], "meets the constraints"),
     ],
 )
-def test_a_model_that_cannot_be_evaluated_says_why(simulator, constraints, message, brief_warm_up):
+def test_a_model_that_cannot_be_evaluated_says_why(simulator, constraints, message):
     with pytest.raises(be.DataError, match=message):
         be.Calibration(simulator, line_data(), {"theta": (0, 1)}, constraints=constraints).sample(1)
 
 
-def test_bad_predictions(brief_warm_up):
+def test_bad_predictions():
     posterior = be.Calibration(line, line_data(), {"theta": (0, 5)}).sample(1, draws=20)
     for arguments, message in [
         ({"x": {"z": 1}}, "'x' is missing"),

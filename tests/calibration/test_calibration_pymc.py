@@ -17,7 +17,7 @@ from scipy import stats
 
 import bayes_emul as be
 
-pytestmark = [pytest.mark.interop, pytest.mark.usefixtures("brief_warm_up")]
+pytestmark = pytest.mark.interop
 X = np.array([0.2, 0.2, 0.55, 0.9])
 INTERPRETED = "FAST_COMPILE"
 
@@ -69,76 +69,95 @@ def test_the_expression_of_categorical_and_lognormal_inputs():
         np.testing.assert_allclose(mean.eval(mode=INTERPRETED), 1 + np.log([0.5, 2.0]), atol=1e-5)
 
 
+def test_the_expression_is_in_the_users_units_under_a_transform_that_was_not_asked_for():
+    import pytensor
+    import pytensor.tensor as pt
+
+    runs = be.design({"x": (0, 1), "a": (0, 1)}, 30, seed=1)
+    y = np.exp(9 * runs["a"] - 5 * runs["x"] ** 2)
+    emulator = be.emulate(runs, y.to_numpy(), method=be.GaussianProcess(), transform="auto", seed=1)
+    a = pt.dscalar()
+    mean, _ = emulator.to_pytensor({"x": X, "a": a})
+    value, slope = pytensor.function([a], [mean, pt.grad(mean.sum(), a)], INTERPRETED)(0.4)
+    assert not emulator.outputs.is_linear
+    np.testing.assert_allclose(value, np.exp(3.6 - 5 * X**2), rtol=0.01)
+    assert slope == pytest.approx(9 * value.sum(), rel=0.01)
+
+
+def by_metal(x, metal, a, b):
+    """Case 47: traced, this comparison would be plain False."""
+    return decay(x, a, b) if metal == "steel" else a * x
+
+
 def problems(emulators):
     y, scale = decay(X, 0.4, 0.6), {"variance": (0.01, 0.1), "length": (0.2, 1.0)}
     curves = curve(X, 0.4, 0.6, GRID[1::4]) + np.where(np.eye(4), np.nan, 0)
     along = be.GPDiscrepancy("matern52", (0.01, 0.1), {"x": 0.4, "t": (0.1, 0.5)})
+    plain, shared = be.GPDiscrepancy(**scale), {"cov": 0.01 + 0.01 * np.eye(4)}
     return {
-        "replicates": (emulators["stack"], y, {"noise_sd": (0.1, 0.2)}, be.GPDiscrepancy(**scale)),
-        "scaled": (
-            emulators["log"],
-            y,
-            {"cov": 0.01 + 0.01 * np.eye(4)},
-            be.ScaledGPDiscrepancy(**scale),
-        ),
+        "replicates": (emulators["stack"], y, {"noise_sd": (0.1, 0.2)}, plain),
+        "scaled": (emulators["log"], y, shared, be.ScaledGPDiscrepancy(**scale)),
         "orthogonal": (decay, y, {"sd": 0.1}, be.OrthogonalGPDiscrepancy(**scale)),
         "student": (decay, y, {"sd": 0.1, "dof": 4}, None),
-        "uncertain": (
-            emulators["process"],
-            y,
-            {"sd": 0.1, "x_sd": {"x": 0.1}, "dof": 4},
-            be.GPDiscrepancy(**scale),
-        ),
+        "uncertain": (emulators["process"], y, {"sd": 0.1, "x_sd": {"x": 0.1}, "dof": 4}, plain),
         "curve": (emulators["curve"], curves, {"sd": 0.1, "coordinate": GRID[1::4]}, along),
+        "counts": (decay, [1, 0, 2, 1], {"error": "poisson"}, plain),
     }
 
 
+def exported_density(exported):
+    """The log likelihood and its gradient, as a function of the unknowns by name."""
+    import pytensor
+    import pytensor.tensor as pt
+
+    (potential,) = exported.potentials
+    unknowns = [each.type() for each in potential.owner.inputs]
+    value = potential.owner.op(*unknowns)
+    return pytensor.function(unknowns, [value, *pt.grad(value, unknowns)], INTERPRETED)
+
+
 @pytest.mark.parametrize(
-    "name", ["replicates", "scaled", "orthogonal", "student", "uncertain", "curve"]
+    "name", ["replicates", "scaled", "orthogonal", "student", "uncertain", "curve", "counts"]
 )
-def test_the_exported_model_has_the_same_likelihood(emulators, name):
+def test_the_exported_model_has_the_likelihood_and_its_gradient(emulators, name):
     simulator, y, errors, discrepancy = problems(emulators)[name]
     field = be.Observations({"x": X}, y, **errors)
-    assert_same_likelihood(be.Calibration(simulator, field, UNIT, discrepancy=discrepancy))
+    calibration = be.Calibration(simulator, field, UNIT, discrepancy=discrepancy)
+    model, rng = calibration.model, np.random.default_rng(0)
+    u = rng.standard_normal(model.size) + 1e-3 * np.outer([0, -1, 1], rng.normal(size=model.size))
+    values, logs = model.values(u), model.log_likelihood(u)
+    own = [values[name] for name in model.unknowns.places]
+    found, *slopes = exported_density(calibration.to_pymc())(*(each[0] for each in own))
+    assert found == pytest.approx(logs[0], abs=1e-6)
+    rise = sum(np.sum(s * (each[2] - each[1])) for s, each in zip(slopes, own, strict=True))
+    assert rise == pytest.approx(logs[2] - logs[1], rel=0.02)
 
 
-def test_so_has_that_of_experiments_that_share_an_emulator(emulators):
-    field, discrepancy = (
-        be.Observations({"x": X}, decay(X, 0.4, 0.6), sd=0.02),
-        be.GPDiscrepancy(variance=0.01, length=0.3),
+def test_a_function_is_exported_at_every_level_of_a_category():
+    y = decay(X, 0.4, 0.6)
+    priors = {"metal": be.Categorical(["tin", "steel"]), **UNIT}
+    calibration = be.Calibration(
+        by_metal, be.Observations({"x": X}, y, sd=0.1), priors, discrepancy=None
     )
-    experiments = [
-        be.Experiment(emulators["polynomial"], field, discrepancy=discrepancy),
-        be.Experiment(
-            emulators["polynomial"], be.Observations(None, 1.0, sd=0.02), fixed={"x": 0.3, "b": 0.5}
-        ),
-    ]
-    assert_same_likelihood(be.Calibration(experiments, parameters=UNIT))
+    density = exported_density(calibration.to_pymc())
+    for code, metal in enumerate(["tin", "steel"]):
+        expected = stats.norm.logpdf(y, by_metal(X, metal, 0.4, 0.6), 0.1).sum()
+        assert density(code, 0.4, 0.6)[0] == pytest.approx(expected)
 
 
-def assert_same_likelihood(calibration):
-    import pymc as pm
-    from pytensor.graph.replace import graph_replace
+def test_odd_names_joint_priors_and_constraints_as_functions_are_exported():
+    def simulator(x, **named):
+        return named["k/m"] * x + named["y"] + named["b"]
 
-    exported, model = calibration.to_pymc(), calibration.model
-    u = np.random.default_rng(0).standard_normal((1, model.size))
-    values = {exported[name]: np.asarray(model.values(u)[name][0]) for name in model.layout.places}
-    (observed,) = exported.observed_RVs
-    density = pm.logp(observed, exported.rvs_to_values[observed]).sum()
-    known = {variable: variable.type.filter_variable(value) for variable, value in values.items()}
-    found = graph_replace(density, known).eval(mode=INTERPRETED)
-    assert found == pytest.approx(model.log_likelihood(u)[0], abs=2e-3)
-
-
-def test_what_pymc_cannot_read_is_refused():
-    model = be.Calibration(lambda x, theta: x * float(theta), line_data(), {"theta": (0, 5)})
-    with pytest.raises(be.DataError, match="cannot take PyTensor variables"):
-        model.to_pymc()
-    model = be.Calibration(
-        line, line_data(), {"theta": (0, 5)}, constraints=lambda theta: theta > 1
-    )
-    with pytest.raises(be.DataError, match="Write it as text"):
-        model.to_pymc()
+    priors = {"k/m": (0, 5), ("y", "b"): stats.dirichlet([2, 3])}
+    field = be.Observations({"x": [1, 2, 3]}, {"t/s": [3.1, 4.9, 7.3]}, sd=0.1)
+    calibration = be.Calibration(simulator, field, priors, constraints=lambda y: y < 0.9)
+    exported = calibration.to_pymc()
+    assert np.isfinite(exported.compile_logp(mode=INTERPRETED)(exported.initial_point()))
+    assert np.isfinite(exported.compile_dlogp(mode=INTERPRETED)(exported.initial_point())).all()
+    groups = calibration.sample(1, chains=1, draws=20).idata_groups
+    assert set(groups["posterior"]) <= set(exported.named_vars)
+    np.testing.assert_allclose(groups["posterior"]["y"] + groups["posterior"]["b"], 1.0)
 
 
 @pytest.mark.slow
@@ -210,9 +229,22 @@ def test_arviz_reads_every_group_and_compares_discrepancies():
     assert idata["log_likelihood"]["height"].shape == (2, 200, 8)
     assert idata["posterior_predictive"]["height"].shape == (2, 200, 16)
     np.testing.assert_array_equal(idata["observed_data"]["height"], y)
+    assert idata["prior_predictive"]["height"].shape == (1, 500, 16)
     assert "lp" in idata["sample_stats"] and az.loo(idata, pointwise=True).pareto_k.shape == (8,)
     predictive = getattr(az, "plot_ppc", None) or az.plot_ppc_dist
     for plot in (az.plot_trace, az.plot_rank, az.plot_pair):
         plot(idata, var_names=names[:2])
     predictive(idata)
     plt.close("all")
+
+
+def test_loo_leaves_out_the_values_of_a_single_curve():
+    import arviz as az
+
+    t = np.linspace(0, 1, 30)
+    y = np.random.default_rng(0).normal(0.7 * t, 0.05)
+    field = be.Observations(None, y, sd=0.05, coordinate={"t": t})
+    idata = be.Calibration(lambda a, t: a * t, field, {"a": (0, 2)}).sample(1, draws=300).idata
+    pareto = az.loo(idata, pointwise=True).pareto_k
+    assert pareto.size == 30 and np.median(pareto) < 0.5
+    assert idata["log_likelihood"]["y"].shape == idata["posterior_predictive"]["y"].shape

@@ -11,7 +11,7 @@ from dense_reference import discrepancy_covariance, emulator_law
 import bayes_emul as be
 from bayes_emul.mcmc.samplers.moves import Moves
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("brief_warm_up")]
+pytestmark = pytest.mark.slow
 X = np.array([0.1, 0.1, 0.35, 0.6, 0.6, 0.9])
 
 

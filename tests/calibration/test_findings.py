@@ -4,14 +4,21 @@ import io
 
 import numpy as np
 import pytest
-from calibration_helpers import GRID, UNIT, assert_moments, curve, decay, line, line_data
+from calibration_helpers import (
+    GRID,
+    UNIT,
+    assert_moments,
+    assert_same_mean,
+    curve,
+    decay,
+    line,
+    line_data,
+)
 from matplotlib.text import Text
 from scipy import stats
 
 import bayes_emul as be
 from bayes_emul.plots import calibration as plots
-
-pytestmark = pytest.mark.usefixtures("brief_warm_up")
 
 
 def kinds(posterior):
@@ -112,8 +119,12 @@ def test_a_posterior_among_dropped_runs(truth, warned):
         be.Calibration(emulator, field, ["theta"], discrepancy=None).sample(1, draws=100)
         for emulator in (dropped, be.emulate(runs[~lost], y[~lost], **settings))
     )
-    np.testing.assert_allclose(posterior.draws["theta"], clean.draws["theta"])
-    assert (("failed_runs", "") in kinds(posterior)) == warned
+    (finding,) = (each for each in posterior.findings if each.kind == "failed_runs")
+    assert ("at their edge" in finding.message) == warned
+    if warned:
+        assert posterior.draws["theta"].max() < 0.92 < clean.draws["theta"].mean()
+    else:
+        assert_same_mean(posterior.draws["theta"], clean.draws["theta"])
 
 
 def test_the_figures_of_a_curve(emulators):

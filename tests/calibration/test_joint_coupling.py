@@ -9,14 +9,12 @@ from scipy import stats
 
 import bayes_emul as be
 from bayes_emul.basis.pool import to_dense
-from bayes_emul.calibration import joint
-from bayes_emul.calibration.emulator_response import run_spacing
+from bayes_emul.calibration.inference import joint
+from bayes_emul.calibration.model.emulator_error import run_spacing
 from bayes_emul.emulators.methods.adaptive.prior_draws import draw_basis_set
-from bayes_emul.mcmc.running.execution import Execution
-from bayes_emul.mcmc.samplers.proposal import fit_proposal
-from bayes_emul.mcmc.samplers.tempered import warm_up
-
-pytestmark = pytest.mark.usefixtures("brief_warm_up")
+from bayes_emul.mcmc.samplers.moves import Walkers
+from bayes_emul.mcmc.samplers.proposal import Components, Proposal
+from bayes_emul.mcmc.samplers.warm_up import Tuning
 
 
 def test_it_agrees_with_modular_coupling_and_resumes_exactly(emulators, tmp_path):
@@ -43,7 +41,7 @@ def test_how_close_modular_coupling_comes_when_emulator_error_dominates():
     rng, inputs = np.random.default_rng(0), {"x": (0, 1), "a": (0, 1)}
     runs, x = be.design(inputs, 30, seed=1), rng.random(30)
     y = (np.abs(runs["x"] - runs["a"]) + runs["a"]).to_numpy()
-    emulator = be.emulate(runs, y, inputs=inputs, method=be.AdaptiveChaos(), seed=1)
+    emulator = be.emulate(runs, y, inputs=inputs, method=be.AdaptiveChaos(), seed=1, transform=None)
     field = be.Observations({"x": x}, rng.normal(np.abs(x - 0.4) + 0.4, 0.01), sd=0.01)
     modular, coupled = (
         be.Calibration(emulator, field, ["a"], discrepancy=None, coupling=coupling)
@@ -68,7 +66,12 @@ def joint_ranks(count):
         max_degree=2, prior="flat", mean_terms=3, draws=20, warmup=20, retry=False
     )
     emulator = be.emulate(
-        runs, runs.sum(axis=1), inputs=dict.fromkeys(runs, (-1, 1)), method=method, seed=1
+        runs,
+        runs.sum(axis=1),
+        inputs=dict.fromkeys(runs, (-1, 1)),
+        method=method,
+        seed=1,
+        transform=None,
     )
     emulator = replace(
         emulator, outputs=replace(emulator.outputs, centre=np.zeros(1), loadings=np.ones((1, 1)))
@@ -80,12 +83,11 @@ def joint_ranks(count):
 
     jumps = joint.jump_sampler(problem(x))[0]
     prior = jumps.model._replace(noise_shape=4.0, noise_rate=0.04, constant_variance=1.0)
-    tuning = replace(
-        warm_up(problem(x), Execution.create(0)).tuning,
-        proposal=fit_proposal(rng.standard_normal((20, 1)), (), rng),
-        repeats={"jump": 12, "shift": 1},
-        steps={"shift": 0.2},
-        starts=rng.standard_normal((50, 1)),
+    tuning = Tuning(
+        Proposal(Components(np.ones(1), np.zeros((1, 1)), np.ones((1, 1, 1)))),
+        {"drift": 0.2},
+        {"jump": 12, "drift": 2},
+        Walkers(rng.standard_normal((50, 1)), np.zeros(50)),
     )
     found = []
     for _ in range(count):
@@ -100,7 +102,9 @@ def joint_ranks(count):
             coefficients @ jumps.basis.columns(z, terms), nugget + 0.05**2 * np.eye(len(x))
         )
         y_runs = rng.normal(coefficients @ jumps.basis.columns(jumps.z, terms), np.sqrt(variance))
-        sampler = joint.JointSampler(problem(y), tuning, replace(jumps, model=prior, y=y_runs), 20)
+        sampler = joint.JointSampler(
+            problem(y), [tuning], replace(jumps, model=prior, y=y_runs), 20
+        )
         state = sampler.start(rng)
         sampler.advance(state, rng, 0, 50, 50)
         record = sampler.advance(state, rng, 50, 120, 50)

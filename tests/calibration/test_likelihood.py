@@ -2,16 +2,24 @@
 
 import numpy as np
 import pytest
-from calibration_helpers import GRID, UNIT, curve, decay, line
-from dense_reference import conditional, discrepancy_covariance, emulator_law, squared_exponential
+from calibration_helpers import GRID, UNIT, decay, line
+from dense_reference import (
+    conditional,
+    discrepancy_covariance,
+    emulator_law,
+    log_normal,
+    simulator_noise,
+    squared_exponential,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
 import bayes_emul as be
-from bayes_emul.calibration.forecast import Forecast
-from bayes_emul.calibration.new_points import NewPoints
-from bayes_emul.calibration.pointwise import pointwise
+from bayes_emul.calibration.model.signal import SignalLaw
+from bayes_emul.calibration.results.forecast import Forecast
+from bayes_emul.calibration.results.new_points import read_cells
+from bayes_emul.calibration.results.pointwise import pointwise
 from bayes_emul.calibration.statement.priors import as_prior, score_map
 
 NAMES = [
@@ -23,6 +31,7 @@ NAMES = [
     "log",
     "noisy",
     "several",
+    "noisy several",
     "curve",
 ]
 X = np.array([0.7, 0.2, 0.7, 0.45, 0.2, 0.7])
@@ -43,37 +52,41 @@ class Case:
         if settings.pop("correlated", False):
             self.errors = 0.6 * self.errors + 0.4 * np.outer(self.sd, self.sd)
         known = {"sd": self.sd} if self.errors[0, 1] == 0 else {"cov": self.errors}
+        self.is_log = not emulator.outputs.is_linear
+        settings |= {"error": "lognormal", "absolute_sd": True} if self.is_log else {}
         field = be.Observations({"x": X}, self.y, noise_sd=True, **known, **settings)
         self.model = be.Calibration(emulator, field, UNIT).model
-        self.likelihood = self.model.likelihoods[0]
+        (self.likelihood,), (self.experiment,) = self.model.likelihoods, self.model.experiments
         self.u = rng.standard_normal((3, self.model.size))
-        self.values = self.model.layout.values(self.u)
+        self.values = self.model.values(self.u)
         self.modelled = emulator.outputs.forward(self.y).ravel()[self.present]
 
     def parts(self, b, x):
         own = {name: values[b] for name, values in self.values.items()}
         grid = GRID if self.y.shape[1] > 2 else None
-        bias = discrepancy_covariance(x, own["discrepancy_sd"], own["discrepancy_length"], grid)
-        return *emulator_law(self.emulator, x, own["a"], own["b"]), bias
+        discrepancy = discrepancy_covariance(
+            x, own["discrepancy_sd"], own["discrepancy_length"], grid
+        )
+        return *emulator_law(self.emulator, x, own["a"], own["b"]), discrepancy
 
     def noise(self, b):
-        slopes = 1 / self.y.ravel() if self.emulator.outputs.log else np.ones(self.y.size)
+        slopes = 1 / self.y.ravel() if self.is_log else np.ones(self.y.size)
         learned = np.broadcast_to(self.values["noise_sd"][b] ** 2, self.y.shape).ravel()
-        return self.errors * np.outer(slopes, slopes) + np.diag(learned)
+        return (
+            self.errors * np.outer(slopes, slopes)
+            + np.diag(learned)
+            + simulator_noise(self.emulator, len(X))
+        )
 
     def law(self, b):
-        mean, emulator, bias = self.parts(b, self.values["x"][b] if "x" in self.values else X)
-        total = emulator + bias + self.noise(b)
+        mean, emulator, discrepancy = self.parts(
+            b, self.values["x"][b] if "x" in self.values else X
+        )
+        total = emulator + discrepancy + self.noise(b)
         return mean[self.present], total[np.ix_(self.present, self.present)]
 
     def log_likelihoods(self):
         return [log_normal(self.modelled, *self.law(b)) for b in range(len(self.u))]
-
-
-def log_normal(y, mean, covariance):
-    scales = np.sqrt(np.diag(covariance))
-    law = stats.multivariate_normal(cov=covariance / np.outer(scales, scales))
-    return law.logpdf((y - mean) / scales) - np.log(scales).sum()
 
 
 @pytest.mark.parametrize("settings", [{}, {"correlated": True}, {"x_sd": {"x": 0.03}}], ids=str)
@@ -93,7 +106,7 @@ def test_that_holds_for_any_data_and_unknowns(emulators, seed, name):
 @pytest.mark.parametrize("name", ["process", "log", "curve"])
 def test_a_settings_log_likelihood_is_its_density_given_the_others(emulators, name, correlated):
     case = Case(emulators[name], correlated=correlated)
-    found, _ = pointwise(case.likelihood, case.values, np.random.default_rng(0))
+    ((found, _),) = pointwise(case.likelihood, case.values, np.random.default_rng(0))
     setting = np.repeat(X, case.y.shape[1])[case.present]
     for unit, x in enumerate([0.7, 0.2, 0.45]):
         others, y = setting != x, case.modelled
@@ -106,10 +119,10 @@ def test_a_settings_log_likelihood_is_its_density_given_the_others(emulators, na
 def test_replicated_data_are_reality_given_the_data_plus_new_errors(emulators, correlated):
     case, count = Case(emulators["process"], correlated=correlated), 20_000
     same = {name: np.repeat(values[:1], count, axis=0) for name, values in case.values.items()}
-    draws = pointwise(case.likelihood, same, np.random.default_rng(0))[1]
-    draws = case.likelihood.field.as_table(draws, case.y.shape)[:, :, 0]
-    mean, emulator, bias = case.parts(0, np.tile(X, 2))
-    joint = emulator + bias + np.kron(np.eye(2), case.noise(0))
+    draws = pointwise(case.likelihood, same, np.random.default_rng(0))[0][1]
+    draws = case.experiment.field.as_table(draws)[:, :, 0]
+    mean, emulator, discrepancy = case.parts(0, np.tile(X, 2))
+    joint = emulator + discrepancy + np.kron(np.eye(2), case.noise(0))
     mean, covariance = conditional(mean, joint, np.arange(12) < 6, case.modelled)
     whitened = np.linalg.solve(np.linalg.cholesky(covariance), (draws - mean).T)
     assert np.abs(whitened.mean(axis=1)).max() < 4 / np.sqrt(count)
@@ -117,16 +130,16 @@ def test_replicated_data_are_reality_given_the_data_plus_new_errors(emulators, c
 
 
 @pytest.mark.parametrize("kind", ["reality", "simulator", "discrepancy"])
-@pytest.mark.parametrize("name", ["stack", "several", "curve"])
+@pytest.mark.parametrize("name", ["stack", "several", "noisy several", "curve"])
 def test_predictions_are_the_dense_conditional_law(emulators, name, kind):
     case, x = Case(emulators[name]), np.linspace(0.1, 0.9, 7)
     first = {key: values[:1] for key, values in case.values.items()}
-    new = NewPoints.read(case.likelihood, {"x": x}, None)
-    found = Forecast(case.likelihood, first, new, kind, None, 0).prediction()
+    new = read_cells(case.experiment, {"x": x}, None)
+    found = Forecast(case.likelihood, case.experiment, first, new, kind, None, 0).prediction()
 
-    mean, emulator, bias = case.parts(0, np.concatenate([X, x]))
-    size, joint = case.y.size, emulator + bias
-    wanted = {"reality": joint.copy(), "simulator": emulator, "discrepancy": bias}[kind]
+    mean, emulator, discrepancy = case.parts(0, np.concatenate([X, x]))
+    size, joint = case.y.size, emulator + discrepancy
+    wanted = {"reality": joint.copy(), "simulator": emulator, "discrepancy": discrepancy}[kind]
     joint[size:], joint[:, size:] = wanted[size:], wanted[:, size:]
     joint[:size, :size] += case.noise(0)
     mean[size:] *= kind != "discrepancy"
@@ -156,46 +169,35 @@ def test_the_slopes_of_single_observations_match_plain_differences(emulators, si
     np.testing.assert_allclose(model.gradient(u, steps)[1], plain, rtol=2e-3, atol=2e-3)
 
 
-@pytest.mark.parametrize("known", [False, True])
-def test_a_long_curve_projected_on_the_basis_gives_what_the_whole_curve_does(emulators, known):
-    rng, t, count = np.random.default_rng(0), np.linspace(0, 1, 60), 4000
-    y = rng.normal(curve(X[:3], 0.4, 0.6, t), 0.05)
-    y[1, 5:], sd = np.nan, rng.uniform(0.03, 0.1, y.shape) if known else None
-    field = be.Observations({"x": X[:3]}, y, sd=sd, coordinate=t)
-    model = be.Calibration(emulators["curve"], field, UNIT, discrepancy=None).model
-    whole, short = model.likelihoods[0], model.working(model.likelihoods[0])
-    assert short.field.cells < whole.field.cells / 2
-    values = model.values(rng.standard_normal((2, model.size)))
-    np.testing.assert_allclose(short(values), whole(values), rtol=1e-8)
-    np.testing.assert_allclose(*(pointwise(e, values, rng)[0] for e in (short, whole)), rtol=1e-6)
-    new = NewPoints.read(whole, {"x": [0.5]}, None)
-    found, expected = (
-        Forecast(e, values, new, "reality", None, 0).prediction() for e in (short, whole)
-    )
-    np.testing.assert_allclose([found.mean, found.sd], [expected.mean, expected.sd], atol=1e-7)
-
-    same = {name: np.repeat(value[:1], count, axis=0) for name, value in values.items()}
-    draws = pointwise(short, same, rng)[1]
-    at_data = NewPoints(whole.design, whole.grid, {})
-    errors = np.zeros(y.shape) if sd is None else sd
-    law = Forecast(
-        whole, {k: v[:1] for k, v in values.items()}, at_data, "observation", errors, 0
-    ).prediction()
-    cells = whole.field.rows, whole.field.columns
-    scores = (draws - law.mean[cells]) / law.sd[cells]
-    assert np.abs(scores.mean(axis=0)).max() < 4.5 / np.sqrt(count)
-    assert np.abs(scores.var(axis=0) - 1).max() < 4.5 * np.sqrt(2 / count)
+@pytest.mark.parametrize("discrepancy", [None, be.GPDiscrepancy(variance=0.01, length=0.3)])
+def test_autocorrelated_errors_have_the_exponential_covariance_within_each_series(discrepancy):
+    rng = np.random.default_rng(0)
+    x, series = rng.random(24), rng.permutation(24) % 2
+    y = rng.normal(decay(x, 0.4, 0.6), 0.1)
+    field = be.Observations({"x": x}, y, groups=series)
+    model = be.Calibration(decay, field, UNIT, discrepancy=discrepancy).model
+    values = model.values(rng.standard_normal((1, model.size)))
+    own = {name: value[0] for name, value in values.items()}
+    errors = own["noise_sd"] ** 2 * np.exp(-np.abs(x[:, None] - x) / own["noise_length"])
+    covariance = errors * (series[:, None] == series)
+    covariance += 0.01 * squared_exponential(x, 0.3) * (discrepancy is not None)
+    mean = decay(x, own["a"], own["b"])
+    assert model.log_likelihood_at(values)[0] == pytest.approx(log_normal(y, mean, covariance))
+    ((found, _),) = pointwise(model.likelihoods[0], values, rng)
+    others = np.arange(24) != 5
+    expected = log_normal(y[5:6], *conditional(mean, covariance, others, y[others]))
+    assert found[0, 5] == pytest.approx(expected)
 
 
-def bias_covariance(discrepancy, x):
+def process_covariance(discrepancy, x):
     field = be.Observations({"x": x}, x, sd=0.1)
     model = be.Calibration(line, field, {"theta": (0, 2)}, discrepancy=discrepancy).model
-    return model.likelihoods[0].signal(model.layout.values(np.zeros((1, 1)))).discrepancy[0]
+    return SignalLaw(model.likelihoods[0].signal, model.values(np.zeros((1, 1)))).covariance()[0]
 
 
 def test_the_scaled_process_has_the_plain_precision_plus_its_penalty():
     x = np.linspace(0, 1, 6)
-    found = bias_covariance(be.ScaledGPDiscrepancy(variance=0.5, length=0.2, shrinkage=9), x)
+    found = process_covariance(be.ScaledGPDiscrepancy(variance=0.5, length=0.2, shrinkage=9), x)
     precision = np.linalg.inv(0.5 * squared_exponential(x, 0.2)) + 9 / (6 * 0.5) * np.eye(6)
     np.testing.assert_allclose(np.linalg.inv(found), precision, atol=1e-7)
 
@@ -203,8 +205,8 @@ def test_the_scaled_process_has_the_plain_precision_plus_its_penalty():
 def test_the_orthogonal_process_has_no_variance_along_the_gradient():
     x = np.linspace(0, 1, 201)
     weights = x * np.gradient(x) * np.where((x == 0) | (x == 1), 0.5, 1.0)
-    plain = bias_covariance(be.GPDiscrepancy(variance=1, length=0.3), x)
-    orthogonal = bias_covariance(be.OrthogonalGPDiscrepancy(variance=1, length=0.3), x)
+    plain = process_covariance(be.GPDiscrepancy(variance=1, length=0.3), x)
+    orthogonal = process_covariance(be.OrthogonalGPDiscrepancy(variance=1, length=0.3), x)
     expected = plain - np.outer(plain @ weights, plain @ weights) / (weights @ plain @ weights)
     np.testing.assert_allclose(orthogonal, expected, atol=1e-4)
 

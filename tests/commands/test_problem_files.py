@@ -104,7 +104,7 @@ def test_errors_and_discrepancy(tables):
     read = experiment.observations
     np.testing.assert_array_equal(read.sd.ravel(), tables[1]["error"])
     np.testing.assert_allclose(read.x_sd["x"], 0.01 * tables[1]["x"])
-    assert (read.dof, read.noise_sd.scale, read.uncertain["b"].support) == (4, 0.1, (0.5, 1.5))
+    assert (read.dof, read.noise_sd["y"].scale, read.uncertain["b"].support) == (4, 0.1, (0.5, 1.5))
     expected = be.ScaledGPDiscrepancy("matern32", 0.25, {"x": (1, 2)})
     assert repr(experiment.discrepancy) == repr(expected)
 
@@ -147,6 +147,7 @@ def test_a_curve_observed_on_another_grid_with_correlated_errors(tables):
     text = f"""
     parameters = ["a"]
     coordinate = {{ time = {times.tolist()} }}
+    discrepancy = "none"
     [observations]
     outputs = ["early", "late"]
     coordinate = {{ time = [0.3, 0.6] }}

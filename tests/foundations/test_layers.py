@@ -4,8 +4,6 @@ import ast
 import graphlib
 from pathlib import Path
 
-import pytest
-
 import bayes_emul
 
 PACKAGE = Path(bayes_emul.__file__).parent
@@ -44,12 +42,10 @@ def test_imports_inside_functions_are_seen():
     assert imported_modules(source) == {"api.emulator"}
 
 
-@pytest.mark.xfail(reason="the calibration's faces are still among its parts", strict=False)
 def test_no_module_imports_a_later_part():
     assert not [(a, b) for a, used in GRAPH.items() for b in used if rank(b) > rank(a)]
 
 
-@pytest.mark.xfail(reason="the calibration's faces are still among its parts", strict=False)
 def test_there_is_no_import_cycle():
     assert len(list(graphlib.TopologicalSorter(GRAPH).static_order())) == len(MODULES)
 

@@ -2,19 +2,19 @@
 
 import numpy as np
 import pytest
-from bayes_emul.mcmc.samplers.modes import separate_modes
-from bayes_emul.mcmc.samplers.tempered import sample_target
 from scipy.special import ndtr
 
 from bayes_emul.mcmc.running.execution import Execution
-from bayes_emul.mcmc.samplers import annealing
+from bayes_emul.mcmc.samplers import warm_up
+from bayes_emul.mcmc.samplers.proposal import Components
+from bayes_emul.mcmc.samplers.sampler import sample_target
 from bayes_emul.mcmc.samplers.target import Target
 
 
 class FourMirrors(Target):
     """Two of three parameters enter squared, so four modes have exactly equal masses."""
 
-    size, point_cost, call_cost = 4, 400.0, 1500.0
+    size = 4
 
     def __init__(self, seed):
         rng = np.random.default_rng(seed)
@@ -41,13 +41,25 @@ def test_mirror_modes_get_equal_shares(seed):
     assert smallest_share(seed) > 0.15
 
 
-def test_without_scouts_a_mode_is_lost(monkeypatch):
-    monkeypatch.setattr(annealing, "find_lost_modes", lambda *arguments: [])
-    assert any(smallest_share(seed) < 0.05 for seed in range(100, 105))
+def keep_one_mode(monkeypatch, efforts):
+    right = warm_up.find_modes
+
+    def find_one(target, rng, effort, advance):
+        modes = right(target, rng, effort, advance)
+        if effort not in efforts:
+            return modes
+        kept = rng.choice(len(modes.weights), 1, p=modes.weights)
+        return Components(np.ones(1), modes.centres[kept], modes.roots[kept])
+
+    monkeypatch.setattr(warm_up, "find_modes", find_one)
 
 
-def test_a_mode_of_two_points_is_told_apart_and_one_cloud_is_not_split():
-    cloud = np.random.default_rng(0).normal(size=(200, 3))
-    assert len(separate_modes(cloud)) == 1
-    cloud[[5, 9], 1] += 12
-    assert [sorted(rows) for rows in separate_modes(cloud)][1:] == [[5, 9]]
+def test_that_check_fails_when_the_climbs_keep_one_mode(monkeypatch):
+    keep_one_mode(monkeypatch, (1,))
+    monkeypatch.setattr(warm_up, "_has_lost", lambda *arguments: False)
+    assert smallest_share(100) < 0.05
+
+
+def test_warm_ups_that_disagree_search_again(monkeypatch):
+    keep_one_mode(monkeypatch, (1,))
+    assert np.median([smallest_share(seed) for seed in range(100, 105)]) > 0.15

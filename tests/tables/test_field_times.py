@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import bayes_emul as be
-from bayes_emul.io.problem.laws import read_input_laws
+from bayes_emul.io.problem.joint_laws import read_input_laws
 from bayes_emul.io.problem.section import Section
 
 START = pd.Timestamp("2024-03-01")

@@ -1,7 +1,5 @@
 """A whole problem file."""
 
-from bayes_emul.data.laws import named_in, split_joints
-from bayes_emul.io.problem.joint_laws import is_joint, read_joint
 import os
 import tomllib
 from collections.abc import Mapping
@@ -16,9 +14,10 @@ from bayes_emul.api.problem.command import command_files
 from bayes_emul.api.problem.simulators import RUN_KEYS, load_emulator, read_runs
 from bayes_emul.data.columns import suggest
 from bayes_emul.data.errors import DataError
+from bayes_emul.data.laws import named_in, split_joints
 from bayes_emul.data.stages import stage
 from bayes_emul.io.problem.functions import function_file
-from bayes_emul.io.problem.joint_laws import draws_files, read_input_laws
+from bayes_emul.io.problem.joint_laws import draws_files, is_joint, read_input_laws, read_joint
 from bayes_emul.io.problem.laws import read_law, read_number_or_law
 from bayes_emul.io.problem.section import Section
 from bayes_emul.io.problem.sources import read_source, source_files
@@ -154,8 +153,7 @@ class Problem:
         self._refuse_idle_keys()
         with stage("Reading the tables"):
             plans = {
-                k: plan_experiment(s, named, bool(others))
-                for k, s in self._experiments().items()
+                k: plan_experiment(s, named, bool(others)) for k, s in self._experiments().items()
             }
         _check_parameters(named, [plan.inputs for plan in plans.values()])
         self._refuse_idle_ignores({name: plan.idle_ignores for name, plan in plans.items()})
@@ -243,7 +241,9 @@ class Problem:
     def _parameter_names(self) -> list[str]:
         stated = self.section.values.get("parameters")
         is_table = isinstance(stated, dict)
-        return named_in(self._parameters()) if is_table else self.section.items_of("parameters", str)
+        return (
+            named_in(self._parameters()) if is_table else self.section.items_of("parameters", str)
+        )
 
     def _parameters(self) -> dict[Any, Any]:
         if "parameters" not in self.section:
@@ -251,7 +251,10 @@ class Problem:
         if not isinstance(self.section.values["parameters"], dict):
             return dict.fromkeys(self._parameter_names())
         priors = self.section.section("parameters")
-        return dict(read_joint(priors, key) if is_joint(value) else (key, _prior(priors, key)) for key, value in priors.values.items())
+        return dict(
+            read_joint(priors, key) if is_joint(value) else (key, _prior(priors, key))
+            for key, value in priors.values.items()
+        )
 
 
 def read_problem(path: str | os.PathLike[str]) -> Problem:

@@ -57,9 +57,9 @@ def check_joint(model: Model) -> None:
         reason = "the emulator does not have exactly one varying output"
     elif not _is_linear(model.experiments[0]):
         raise DataError(
-            "coupling='joint' needs errors that are Gaussian on the emulator's own scale: normal ones "
-            "with transform=None, or error='lognormal' with transform='log', and no floors, limits "
-            "or noise that varies. Fit the emulator so, or use the default coupling."
+            "coupling='joint' needs errors that are Gaussian on the emulator's own scale: normal "
+            "ones with transform=None, or error='lognormal' with transform='log', and no floors, "
+            "limits or noise that varies. Fit the emulator so, or use the default coupling."
         )
     else:
         remedy = "Use the default coupling."

@@ -1,5 +1,6 @@
 """Warms up and runs a calibration's chains, for as long as they need."""
 
+import itertools
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -31,7 +32,7 @@ from bayes_emul.mcmc.samplers.warm_up import Tuning, retuned, warm_up
 
 _FIRST_EVALUATIONS, _MOST_EVALUATIONS = 3000, 500_000
 """Per chain: what the first stretch aims at, and where an unconverged run is reported as such."""
-_MOST_DRAWS, _MOST_REFINEMENTS = 20_000, 4
+_MOST_DRAWS, _MOST_REFINEMENTS = 20_000, 3
 _HOPELESS = 60
 """Effective draws that even the longest run would not reach."""
 
@@ -50,7 +51,7 @@ class Resume:
 
 
 class Run(NamedTuple):
-    """The `model` as it was sampled, its `error` if it is not exact, and what the chains recorded."""
+    """The `model` as it was sampled, its `error` if it is not exact, and the chains' `record`."""
 
     model: Model
     error: float
@@ -80,15 +81,18 @@ def start_run(model: Model, execution: Execution, chains: int, draws: int | None
             )
         tunings = warm_up(forms.model, execution.child(0))
         seen, run = _draws_of(forms.model, tunings), None
-        for attempt in range(_MOST_REFINEMENTS):
-            finer = refined(model, seen, forms)
-            if finer.resolutions != forms.resolutions and not (
-                run and attempt == _MOST_REFINEMENTS - 1
-            ):
-                forms, tunings = finer, retuned(finer.model, tunings, execution.child(5, attempt))
+        for attempt in itertools.count():
+            finer = refined(model, seen, forms, may_change=attempt < _MOST_REFINEMENTS)
+            if finer.resolutions != forms.resolutions:
+                again = execution.child(5, attempt)
+                # A much finer form may have modes that the last one could not.
+                is_new = _total_rank(finer) > 2 * _total_rank(forms)
+                tunings = (
+                    warm_up(finer.model, again) if is_new else retuned(finer.model, tunings, again)
+                )
             elif run is not None:
-                return run._replace(error=finer.error)
-            resume = Resume(tunings, (), summaries, forms.resolutions)
+                break
+            forms, resume = finer, Resume(tunings, (), summaries, finer.resolutions)
             run = _sample(
                 Run(forms.model, 0.0, {}, resume),
                 execution.child(1, attempt),
@@ -97,7 +101,8 @@ def start_run(model: Model, execution: Execution, chains: int, draws: int | None
                 waiting,
             )
             seen = run.values
-    raise AssertionError("the last attempt returns")
+    assert run is not None
+    return run._replace(error=finer.error)
 
 
 def continue_run(model: Model, resume: Resume, execution: Execution, draws: int) -> Run:
@@ -164,6 +169,10 @@ def _near_posterior(model: Model, forms: Refined, execution: Execution) -> Refin
             tried.u[tried.log_density >= np.quantile(tried.log_density, 0.4, method="lower")]
         ),
     )
+
+
+def _total_rank(forms: Refined) -> int:
+    return sum(each.signal.size for each in forms.model.likelihoods)
 
 
 def _draws_of(model: Model, tunings: tuple[Tuning, ...]) -> Values:

@@ -31,8 +31,10 @@ def add_product(
         (rows[2], columns[2]) if between_outputs is not None else (0 * rows[2], 0 * columns[2])
     )
     factors = between_settings, _ONE if between_outputs is None else between_outputs
-    arrays = (np.require(each, float, "CW") for each in (*factors, rows[0], columns[0]))
-    _add_product(out, *arrays, rows[1], columns[1], *outputs)
+    settings, between, left, right = (
+        np.require(each, float, ["C", "W"]) for each in (*factors, rows[0], columns[0])
+    )
+    _add_product(out, settings, between, left, right, rows[1], columns[1], *outputs)
 
 
 @in_place
@@ -92,7 +94,7 @@ def invert(factors: Floats) -> Floats:
 
 
 def roots(covariances: Floats, negligible: float = 0.0) -> Floats:
-    """(B, m, rank) for covariances that may be singular, less a `negligible` share of each variance."""
+    """(B, m, rank) for any covariances, less a `negligible` share of each variance."""
     sds = np.sqrt(np.maximum(diagonal(covariances), 1e-300))
     correlations = np.nan_to_num(
         covariances / (sds[:, :, None] * sds[:, None, :]), posinf=0, neginf=0

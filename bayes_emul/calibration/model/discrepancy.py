@@ -79,13 +79,13 @@ class Process:
             return None
         law, errors = self.plain(values, self.anchors.cells), self.anchors.covariance
         errors = np.eye(len(law.cells)) if errors is None else errors
-        among = self.slack * errors * law.sd[:, :, None] * law.sd[:, None, :]
+        among = np.multiply(self.slack * errors * law.sd[:, :, None], law.sd[:, None], order="C")
         law.add_covariance(among, law)
         return Condition(law, None, factorise(among))
 
 
 class Condition(NamedTuple):
-    """Sums of the process at `anchors`, by `weights` or each alone, and their covariance's factor."""
+    """Sums of the process at `anchors`, by `weights` or each alone, and their Cholesky factor."""
 
     anchors: "DiscrepancyLaw"
     weights: Floats | None
@@ -116,7 +116,7 @@ class DiscrepancyLaw:
             out -= self._explained.mT @ other._explained
 
     def applied(self, anchors: "DiscrepancyLaw", weights: Floats) -> Floats:
-        """The plain covariance with anchors that have every output at each setting, times `weights`."""
+        """The plain covariance with a full product of anchors, times `weights`."""
         settings, outputs = self._correlations(anchors)
         count, _, sums = weights.shape
         mixed = settings @ (weights * anchors.sd[:, :, None]).reshape(count, settings.shape[2], -1)

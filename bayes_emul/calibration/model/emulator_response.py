@@ -208,7 +208,7 @@ class EmulatorLaw:
         here, there = self.response, right.response
         for q, latent in zip(here.latents, self.latents, strict=True):
             if q in there.latents:
-                partner = other and other.latents[there.latents.index(q)]
+                partner = other.latents[there.latents.index(q)] if other else None
                 sides = [
                     (a.slope * r.loadings[q], r.setting, r.output)
                     for a, r in ((self, here), (right, there))

@@ -55,7 +55,7 @@ class ErrorLaw(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Continuous(ErrorLaw):
-    """Student-t errors, or Gaussian ones if `dof` is inf. A value on a `side` of `y` is censored."""
+    """Student-t errors, Gaussian if `dof` is inf. A value on a `side` of `y` is censored."""
 
     y: Floats
     sides: Floats

@@ -28,7 +28,7 @@ from bayes_emul.data.laws import Distribution, Named
 
 
 class Measured(NamedTuple):
-    """Each cell's value `y` (B or 1, m), its `noise`, and the log density of any `scatter` in it."""
+    """Each cell's value `y` (B or 1, m), its `noise`, and the log density of its `scatter`."""
 
     y: Floats
     noise: Noise
@@ -142,7 +142,7 @@ class ExperimentModel:
     def scores(
         self, values: Values, signal: Floats, white: Floats | None, rng: np.random.Generator
     ) -> Floats:
-        """(B, N) errors that are independent and standard normal, if the model and `signal` are right."""
+        """(B, N) errors that are independent and standard normal, if the model is right."""
         signal, variance = self.field.per_value(signal), self.variances(values, white)
         if self.field.covariance is not None:
             total = self.field.covariance + variance[:, :, None] * np.eye(len(self.field.y))

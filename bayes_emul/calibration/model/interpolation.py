@@ -25,8 +25,8 @@ _DISCREPANCY_DRAWS, _EMULATOR_SETTINGS = 8, 2000
 """The covariance is averaged over so many draws, or for an emulator so many settings in all."""
 _MEAN_WEIGHT = 30.0
 """Errors in the mean move the likelihood at first order, and those in a covariance at second."""
-_SHORTER = {0.5: 1e-3, 0.25: 1e-5, 0.1: 1e-7}
-"""Factors of the discrepancy's lengths, with weights, so that further knots resolve finer detail."""
+_SHORTER = {0.5: 1e-3, 0.25: 1e-4, 0.1: 1e-5, 0.03: 1e-6}
+"""Factors of the discrepancy's lengths, with weights, so that later knots add detail."""
 
 
 class Interpolation(NamedTuple):
@@ -122,8 +122,8 @@ class Reference:
             assert isinstance(signal.response, EmulatorResponse)
             laws = [signal.response(take(self.draws, slice(1)))]
             laws += [signal.response.rough(each) for each in batches(self.draws, 20 * signal.size)]
-            whites = [0 * law.mean if law.white is None else law.white for law in laws]
-            parts.append([np.vstack([law.mean for law in laws]), np.vstack(whites)])
+            own = [0 * law.mean if law.white is None else law.white for law in laws]
+            parts.append([np.vstack([law.mean for law in laws]), np.vstack(own)])
         means, whites = map(np.hstack, zip(*parts, strict=True))
         self.mean, changes = means[:1], [means[2:] - means[1]]
         if whites.any():
@@ -138,6 +138,7 @@ class Reference:
         emulated = int(np.clip(_EMULATOR_SETTINGS // settings, 1, _DISCREPANCY_DRAWS))
         spaced = np.linspace(0, count_of(draws) - 1, _DISCREPANCY_DRAWS).astype(np.int64)
         singles = [take(draws, spaced[k : k + 1]) for k in range(len(spaced))]
+        terms: list[tuple[Values, tuple[str, ...], float]]
         terms = [(each, (DISCREPANCY,), 1 / len(singles)) for each in singles]
         terms += [
             (shortened(likelihood, singles[0], f), (DISCREPANCY,), w) for f, w in _SHORTER.items()

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -34,7 +35,7 @@ from bayes_emul.mcmc.samplers.target import Curvature, Target, finite
 
 _PRIOR_ROUNDS = 200
 _MOST_UNORDERED = 3
-"""A discrete unknown with more values than this, unless they are labels, is climbed like any other."""
+"""A discrete unknown with more values, unless they are labels, is climbed like any other."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,12 +198,24 @@ class Model(Target):
                 logs = (logs + self._pooling_terms(values)).reshape(len(rows), -1)
                 residuals = residuals.reshape(len(rows), size + 1, -1)
                 jacobian = finite((residuals[:, 1:] - residuals[:, :1]) / steps[rows, :, None])
-                # A scale also moves the determinant, which doubles its information and uncouples it.
+                # A scale moves the determinant too, which doubles and uncouples its information.
                 alike = np.where(is_scale[:, None] == is_scale, 1.0 + is_scale, 0.0)
                 information[rows] = jacobian @ jacobian.mT * alike
                 bias = np.einsum("bkk->bk", information[rows]) * steps[rows] / 2
                 slopes[rows] = finite((logs[:, 1:] - logs[:, :1]) / steps[rows] + bias)
         return Curvature(slopes, information)
+
+    def variations(self, u: Floats) -> Floats:
+        """With a discrepancy of fine detail, which few draws from the prior would lead to."""
+        places, varied = self.unknowns.places, []
+        for each in self.experiments:
+            sd, length = each.discrepancy_sd, each.discrepancy_length
+            for shorter, size in product((-1.5, -2.5, -3.2, -4.0), (-1.0, 0.0)):
+                if sd and length and not length.fixed:
+                    varied.append(u.copy())
+                    varied[-1][places[length.name]] = shorter
+                    varied[-1][places.get(sd.name, slice(0))] = size
+        return np.reshape(varied, (-1, self.size))
 
     def meets_constraints(self, values: Values) -> Bools:
         """(B,) whether the parameters meet every constraint."""
@@ -240,8 +253,8 @@ class Model(Target):
         )
         return (
             f"The simulator failed at almost every draw from the priors ({reason}). It gets the "
-            f"design variables as arrays and the parameters as {'columns' if batched else 'numbers'}. "
-            "Mend it, or narrow the priors."
+            "design variables as arrays and the parameters as "
+            f"{'columns' if batched else 'numbers'}. Mend it, or narrow the priors."
         )
 
     def _evaluate(self, values: Values, with_residuals: bool) -> tuple[Floats, Floats]:
@@ -287,7 +300,7 @@ class Model(Target):
 
     @cached_property
     def _discrete(self) -> dict[int, tuple[Distribution, Floats]]:
-        """For each score of a discrete unknown, its law and the scores at which its value changes."""
+        """For each score of a discrete unknown, its law and where its value changes."""
         found = {}
         for name, place in self.unknowns.places.items():
             unknown = self.unknowns.named[name]

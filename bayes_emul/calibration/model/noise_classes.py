@@ -22,7 +22,7 @@ def exact_gram(noise: Noise, weights: Floats) -> tuple[Floats, Floats]:
 
 
 class NoiseClasses:
-    """For an interpolation's `weights` (R, m), from the `noise` at some draws; or one `lone` class."""
+    """For `weights` (R, m), from the `noise` at some draws; or just one `lone` class."""
 
     def __init__(self, noise: Noise, weights: Floats, lone: bool = False) -> None:
         logs = [np.log(part) for part in (noise.variance, noise.fall) if part is not None]

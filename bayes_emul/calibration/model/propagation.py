@@ -32,7 +32,7 @@ def pseudo_observations(
     """For a signal of this law, (B, m) and (B, m, m), from a first guess at what each value tells.
 
     `white` (B, m) is the variance of a further term that is each value's own.
-    The pseudo-observations' Gaussian density, times the exponential of `scatter`, is the likelihood.
+    The likelihood is the result's Gaussian density, times the exponential of its `scatter`.
     """
     root, own = roots(covariance, _NEGLIGIBLE), white + _LEAST_SPREAD / precision
     apart, precision = level - mean, precision + 0 * mean
@@ -45,7 +45,7 @@ def pseudo_observations(
         moved, shrink = moved - mean, 1 / (1 + precision * width)
         missed = moved - apart - shrink * (cavity - apart)
         change = np.maximum(np.abs(missed) / np.sqrt(left), np.abs(np.log(left / (shrink * width))))
-        settled = ~(change > _SETTLED).any(axis=1)
+        settled = np.count_nonzero(change > _SETTLED, axis=1) == 0
         if settled.all() or update == _MOST_UPDATES - 1:
             break
         gain = np.maximum(width / left - 1, 1e-8)
@@ -60,7 +60,7 @@ def pseudo_observations(
 
 
 def _marginals(root: Floats, apart: Floats, precision: Floats) -> tuple[Floats, Floats]:
-    """The signal's mean and variance (B, m), given pseudo-observations `apart` from its own mean."""
+    """The signal's mean and variance (B, m), given values `apart` from its own mean."""
     inner = root.mT @ (precision[:, :, None] * root)
     diagonal(inner)[:] += 1.0
     whitened = whiten(factorise(inner), root.mT)

@@ -107,9 +107,9 @@ class SignalLaw:
         right = other or self
         total = np.zeros((count_of(self.values), self.signal.size, right.signal.size))
         if SIMULATOR in parts and self.emulator:
-            self.emulator.add_covariance(total, other and other.emulator)
+            self.emulator.add_covariance(total, other.emulator if other else None)
         if ROW_NOISE in parts and self.emulator:
-            self.emulator.add_row_noise(total, other and other.emulator)
+            self.emulator.add_row_noise(total, other.emulator if other else None)
         for name, (rows, law) in self.discrepancies.items() if DISCREPANCY in parts else ():
             if name in right.discrepancies:
                 columns, partner = right.discrepancies[name]

@@ -107,7 +107,7 @@ class _CountSource(MixtureSource):
 
 @dataclass(frozen=True, eq=False)
 class _Counts(Mixture):
-    """Some `cells` of a `source`. Its quantiles are counts, and its density is their probability."""
+    """Some `cells` of a `source`. Its quantiles are counts, and its density a probability."""
 
     source: _CountSource
     cells: slice

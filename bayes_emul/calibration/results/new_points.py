@@ -102,7 +102,7 @@ def _new_outputs(model: ExperimentModel, coordinate: Any) -> MeasuredOutputs:
 
 
 def new_errors(model: ExperimentModel, cells: Cells, sd: Any, trials: Any) -> Floats:
-    """(points, outputs) a new measurement's known sd, or its trials: as given, or as in the data."""
+    """(points, outputs) a new measurement's known sd or trials, as given or as in the data."""
     shape, observations = (len(cells.design), cells.outputs.size), model.observations
     is_binomial = observations.error == "binomial"
     if trials is not None and not is_binomial:

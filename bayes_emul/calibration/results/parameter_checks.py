@@ -12,7 +12,7 @@ from bayes_emul.calibration.results.geometry import combinations, separate_modes
 from bayes_emul.data.columns import shortened
 from bayes_emul.data.laws import Categorical, Distribution
 
-_BEYOND = 2.5
+_BEYOND = 2.0
 """How many standard errors past a bound the data must want a parameter before that is said."""
 _LISTED = 6
 

@@ -19,7 +19,7 @@ _PRIOR_DRAWS = 500
 
 
 def replicates(posterior: SampledPosterior) -> dict[str, np.ndarray]:
-    """The numbers of the `draws` that are used in each chain, and for experiment k, in the user's units:
+    """The `draws` that are used in each chain, and for experiment k, in the user's units:
 
     - `log_likelihood_k` (chain, draw, folds), each given all the other folds, which is what
       cross-validation needs when a discrepancy or an emulator's error links them;
@@ -31,7 +31,7 @@ def replicates(posterior: SampledPosterior) -> dict[str, np.ndarray]:
     size = sum(each.observations.y.size for each in model.experiments)
     kept = np.arange(0, draws, int(np.ceil(chains * draws * size / _MOST_VALUES)))
     values = take(posterior.values, (draws * np.arange(chains)[:, None] + kept).ravel())
-    rng, found = np.random.default_rng([posterior.seed, 3]), {"draws": kept}
+    rng, found = np.random.default_rng([posterior.seed, 3]), dict[str, np.ndarray](draws=kept)
     with single_threaded_blas(), np.errstate(all="ignore"):
         for likelihood in model.likelihoods:
             numbers = (
@@ -68,7 +68,7 @@ def pointwise(
 
 
 def prior_replicates(model: Model, count: int, rng: np.random.Generator) -> list[Floats]:
-    """For each experiment, up to `count` tables of data from the prior, where the simulator works."""
+    """For each experiment, up to `count` tables of data from the prior."""
     tables = {}
     with single_threaded_blas(), np.errstate(all="ignore"):
         values = model.prior_values(count, rng)

@@ -74,7 +74,8 @@ def _through_function(
         for name, value in held.items()
         if isinstance(value, list | tuple | pd.Series)
     }
-    tables, names = [], (function.name if function.name.isidentifier() else "y",)
+    names: tuple[str, ...] = (function.name if function.name.isidentifier() else "y",)
+    tables = []
     for k in range(count):
         arguments = {name: own[k] for name, own in drawn.items()}
         result, failure = function.attempt(

@@ -110,8 +110,8 @@ def _lengths(
 ) -> dict[str, Distribution]:
     """For each variable along which the discrepancy varies."""
     stated = discrepancy.length
-    named = spans if isinstance(stated, Distribution) and len(spans) == 1 else stated
-    named = [*named, *coordinate] if isinstance(named, dict) else list(coordinate)
+    is_lone = isinstance(stated, Distribution) and len(spans) == 1
+    named = [*coordinate, *(stated if isinstance(stated, dict) else spans if is_lone else ())]
     defaults: dict[str, Distribution] = {
         name: Named("lognorm", (_LENGTH_SPREAD,), 0.0, float(_TYPICAL_LENGTH * (span or 1.0)))
         for name, span in spans.items()

@@ -73,7 +73,7 @@ def read_sd(sd: Any, y: Floats, rows: pd.Index, outputs: tuple[str, ...]) -> Flo
     wrong = ~(np.isfinite(values) & (values > 0)) & ~np.isnan(y)
     if wrong.any():
         raise DataError(
-            f"sd is {values[wrong][0]:g} in {describe_rows(rows[wrong.any(axis=1)])}. "
+            f"sd is {values[wrong][0]:g} in {describe_rows(rows[np.unique(np.nonzero(wrong)[0])])}. "
             "Give a positive standard deviation, however small."
         )
     return values
@@ -82,9 +82,10 @@ def read_sd(sd: Any, y: Floats, rows: pd.Index, outputs: tuple[str, ...]) -> Flo
 def read_trials(trials: Any, y: Floats, rows: pd.Index, outputs: tuple[str, ...]) -> Floats:
     """The number of trials behind each value of `y` (rows, outputs)."""
     values = read_per_value(trials, "trials", y, rows, outputs)
-    if (wrong := ~((values >= 1) & (values % 1 == 0)) & ~np.isnan(y)).any():
+    wrong: np.ndarray = ~((values >= 1) & (values % 1 == 0)) & ~np.isnan(y)
+    if wrong.any():
         raise DataError(
-            f"trials is {values[wrong][0]:g} in {describe_rows(rows[wrong.any(axis=1)])}. "
+            f"trials is {values[wrong][0]:g} in {describe_rows(rows[np.unique(np.nonzero(wrong)[0])])}. "
             "Give a whole number, 1 or above."
         )
     return values

@@ -183,8 +183,8 @@ class Experiment:
             hint = suggest(name, strays) if strays else ""
             raise DataError(
                 f"The simulator's input {name!r} is not a column of the field data, a parameter "
-                "or fixed. Add the column, name it in parameters=, fixed= or uncertain=, or give others=."
-                + (f" {hint}" if hint.startswith("Did") else "")
+                "or fixed. Add the column, name it in parameters=, fixed= or uncertain=, or give "
+                "others=." + (f" {hint}" if hint.startswith("Did") else "")
             )
 
     def __repr__(self) -> str:

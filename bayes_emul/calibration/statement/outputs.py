@@ -55,7 +55,9 @@ class MeasuredOutputs:
                 "have no coordinate. Correct it, or leave it out."
             )
         if observations.coordinate:
-            return whole.moved(observations.coordinate, emulator and emulator.outputs, count)
+            return whole.moved(
+                observations.coordinate, emulator.outputs if emulator else None, count
+            )
         own = whole.take(_match_names(observations.outputs, whole.names, count))
         if own.axes:
             return own
@@ -63,7 +65,9 @@ class MeasuredOutputs:
         groups = np.unique(groups, return_inverse=True)[1]
         if groups.max() == count - 1:
             return replace(own, groups=np.arange(count))
-        return replace(own, axes=(INDEX_AXIS,), positions=1.0 * own.columns[:, None], groups=groups)
+        return replace(
+            own, axes=(INDEX_AXIS,), positions=own.columns[:, None].astype(float), groups=groups
+        )
 
     @classmethod
     def of_emulator(cls, emulator: FittedEmulator) -> "MeasuredOutputs":
@@ -120,8 +124,8 @@ class MeasuredOutputs:
         size = len(positions)
         if count not in (None, size):
             raise DataError(
-                f"The coordinate has {size:,} positions, but each observation has {count:,} values. "
-                "Give one position for each column of y."
+                f"The coordinate has {size:,} positions, but each observation has {count:,} "
+                "values. Give one position for each column of y."
             )
         if outputs is not None and not on_curve and size != self.size:
             raise DataError(

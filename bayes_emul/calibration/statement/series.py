@@ -31,8 +31,8 @@ class Series:
         design: Floats,
         axis: str | None = None,
     ) -> "Series | None":
-        """Each row of a curve; or else rows that differ only in `axis`, or the variable with most values."""
-        rows, columns = np.indices(observations.y.shape)
+        """Each row of a curve, or rows that differ only in `axis`, by default the most varied."""
+        rows, columns = np.asarray(np.indices(observations.y.shape), dtype=np.int64)
         if len(outputs.axes) == 1:
             label = rows * outputs.size + outputs.groups
             return cls(outputs.axes[0], label, outputs.positions[columns, 0])

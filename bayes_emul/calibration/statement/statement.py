@@ -1,10 +1,7 @@
 """An inverse problem, read from the user's arguments and with every default resolved."""
 
-from dataclasses import field
-from bayes_emul.data.laws import split_joints
-from bayes_emul.data.laws.joint import JointLaw
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +15,8 @@ from bayes_emul.calibration.statement.priors import Population, as_prior, is_num
 from bayes_emul.data.columns import shortened, suggest
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.frozen import changed
-from bayes_emul.data.laws import Distribution
+from bayes_emul.data.laws import Distribution, split_joints
+from bayes_emul.data.laws.joint import JointLaw
 from bayes_emul.data.limits import MAX_PARAMETERS, check_limit
 from bayes_emul.emulators.results.fitted import FittedEmulator
 
@@ -92,7 +90,9 @@ def read_statement(
         for names, law in emulator.inputs.dependent.items():
             if from_runs.issuperset(names):
                 joints[names], from_runs = law, from_runs - set(names)
-                priors |= {name: as_prior(own, name) for name, own in zip(names, law.margins, strict=True)}
+                priors |= {
+                    name: as_prior(own, name) for name, own in zip(names, law.margins, strict=True)
+                }
     check_limit(len(priors), MAX_PARAMETERS, "parameters", "Fix those that have little effect.")
     laws = {name: typical_law(prior) for name, prior in priors.items()}
     matched = {name: _match(name, experiment, laws) for name, experiment in experiments.items()}
@@ -175,7 +175,7 @@ def _place_others(
         raise DataError(f"others is {others!r}. {suggest(str(others), OTHERS)}")
     if not any(each.emulator for each in experiments.values()):
         raise DataError("others= needs an emulator's input laws. For a function, use fixed=.")
-    placed, added = dict(experiments), {}
+    placed, added = dict(experiments), dict[str, Distribution]()
     for key, each in experiments.items():
         if each.emulator is None:
             continue

@@ -10,14 +10,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayes_emul._numerics.arrays import Floats, read_only
+from bayes_emul._numerics.chunking import chunks
 from bayes_emul._numerics.mixture import Mixture
 from bayes_emul.data.checks import check_whole
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.transforms import Transform
 from bayes_emul.emulators.results.transformed import TransformedMixture
-
-_CHUNK_POINTS = 1_024
-_CHUNK_VALUES = 1_000_000
 
 
 class Source(Protocol):
@@ -216,12 +214,6 @@ class Prediction:
 
     def _squeeze(self, values: Floats) -> Floats:
         return values[..., 0] if self.source.shape[1] == 1 else values
-
-
-def chunks(points: int, width: int = 1) -> list[slice]:
-    """Slices that cover `points`, small enough to hold `width` numbers for each point."""
-    size = max(1, min(_CHUNK_POINTS, _CHUNK_VALUES // max(width, 1)))
-    return [slice(start, min(start + size, points)) for start in range(0, points, size)]
 
 
 def interval_levels(probability: float) -> Floats:

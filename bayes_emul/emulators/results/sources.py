@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from bayes_emul._numerics.arrays import Floats
+from bayes_emul._numerics.chunking import chunks
 from bayes_emul._numerics.mixture import Mixture
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.inputs import InputSpace
 from bayes_emul.data.outputs import OutputSpace
 from bayes_emul.emulators.members.protocol import Member
 from bayes_emul.emulators.members.surrogate import Surrogate
-from bayes_emul.emulators.results.prediction import chunks
 
 _MOST_JOINT_POINTS = 2_000  # past this a joint covariance is costly, and paths take over
 _AVERAGED_DRAWS = 8

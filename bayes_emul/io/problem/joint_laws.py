@@ -10,6 +10,7 @@ from bayes_emul.data.errors import DataError
 from bayes_emul.data.laws import Copula, JointLaw, as_joint
 from bayes_emul.data.laws.joint import Dirichlet
 from bayes_emul.data.laws.joint_conversion import multivariate_normal
+from bayes_emul.data.times import is_time
 from bayes_emul.io.problem.laws import read_law
 from bayes_emul.io.problem.section import Section
 from bayes_emul.io.problem.sources import read_source, source_files
@@ -25,9 +26,18 @@ def is_joint(value: Any) -> bool:
 def read_input_laws(section: Section) -> dict[Any, Any]:
     """The law of each name or tuple of names, as `inputs=` takes them."""
     return dict(
-        read_joint(section, key) if is_joint(value) else (key, read_law(section, key))
+        read_joint(section, key)
+        if is_joint(value)
+        else (key, _time_range(value) or read_law(section, key))
         for key, value in section.values.items()
     )
+
+
+def _time_range(law: Any) -> tuple[str, ...]:
+    """The ends of a uniform law between two dates, times or durations, if it is one."""
+    ends = law.get("uniform") if isinstance(law, dict) and len(law) == 1 else None
+    texts = tuple(map(str, ends)) if isinstance(ends, list) else ()
+    return texts if len(texts) == 2 and all(map(is_time, texts)) else ()
 
 
 def draws_files(section: Section) -> list[Path]:

@@ -26,6 +26,7 @@ _AT_TOP = 0.02
 """A climb ends where a full Newton step promises less than this in log density."""
 _NOTABLE, _NEGLIGIBLE = 1e-3, 1e-6
 """Shares of the heaviest mode's mass: to be counted as a mode, and to be kept at all."""
+_MOST_LOWER = 10.0
 _MOST_CLIMBED = 60
 """With more scores than this, those of single observations are left at the prior's centre."""
 
@@ -44,22 +45,26 @@ def find_modes(
 ) -> Components:
     """Laplace's approximation at each mode. `effort` multiplies the number of climbs."""
     climber, climbs, wanted = _Climber(target), 0, round(effort * _ARRIVALS)
-    modes, arrivals = 1, 0
+    modes, arrivals, is_first = 1, 0, True
     while arrivals < wanted * modes and climbs < _CLIMBS_PER_ARRIVAL * wanted * modes:
         count = max(wanted * modes - arrivals, _ARRIVALS // 2)
         climber.climb(*climber.starts(count, rng), advance)
-        climbs += count
+        if is_first:
+            climber.climb_variations(advance)
+        climbs, is_first = climbs + count, False
         found = climber.components()
         notable = found.weights > _NOTABLE
         reached = np.array([peak.reached for peak in climber.peaks])
         modes = max(_count_apart(Components(*(part[notable & reached] for part in found))), 1)
-        arrivals = sum(peak.arrivals for peak, flag in zip(climber.peaks, notable, strict=True) if flag)
+        arrivals = sum(
+            peak.arrivals for peak, flag in zip(climber.peaks, notable, strict=True) if flag
+        )
     weights, centres, roots = (part[found.weights > _NEGLIGIBLE] for part in found)
     return Components(evened(weights), centres, roots)
 
 
 def _count_apart(peaks: Components) -> int:
-    """How many lie several sds apart in some score. Along a ridge, each climb ends on its own peak."""
+    """How many lie several sds apart in some score. On a ridge, each climb has its own peak."""
     sds = np.linalg.norm(peaks.roots, axis=2)
     gaps = np.abs(peaks.centres[:, None] - peaks.centres) / (sds[:, None] + sds)
     return int(np.sum(~np.tril(np.all(gaps < 2, axis=2), -1).any(axis=1)))
@@ -114,6 +119,14 @@ class _Climber:
             u, heights, damping, steps = u[going], heights[going], damping[going], steps[going]
             if len(u) == 0:
                 return
+
+    def climb_variations(self, advance: Callable[[], None]) -> None:
+        """Climb from the best of the target's variations on the highest peak, if it is high."""
+        top = max(self.peaks, key=lambda peak: peak.height)
+        if len(u := self.target.variations(top.u)):
+            heights = self.target.log_likelihood(u) + log_prior(u)
+            if heights[best := int(heights.argmax())] > top.height - _MOST_LOWER:
+                self.climb(u[[best]], heights[[best]], advance)
 
     def components(self) -> Components:
         """A Gaussian for each peak, with weights relative to the heaviest."""

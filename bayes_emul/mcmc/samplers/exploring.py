@@ -48,7 +48,7 @@ def explore(
                 break
     move = max(gains, key=lambda name: gains[name] / moves.evaluations(name))
     affordable = max(_MOST_EVALUATIONS // moves.evaluations(move), 3)
-    visited, travelled = [], list[float]()
+    visited, travelled = list[Floats](), list[float]()
     while len(visited) < affordable and (sum(travelled) < _WANTED_TRAVEL or len(visited) < 3):
         advance()
         moved, rate = getattr(moves, move)(walkers, rng)

@@ -14,7 +14,7 @@ _NEGLIGIBLE_WEIGHT = 1e-5
 _EVEN_SHARE = 0.1
 """This much of the weight is spread evenly, so that a mode which had bad luck can recover."""
 _MOST_SPLIT = 24
-"""Splitting stops at so many components, as their own cost then outgrows the gain. Modes have no cap."""
+"""Splitting stops at so many components, which then cost more than they gain. Modes have no cap."""
 _SPLIT = 0.6
 """How many sds from a component's centre its two halves start."""
 
@@ -72,7 +72,7 @@ def _effective(masses: Floats) -> Floats:
 
 
 def _split(components: Components, chosen: np.ndarray, rng: np.random.Generator) -> Components:
-    """Each `chosen` one becomes two with the same moments, along a direction in which it is long."""
+    """Each `chosen` one becomes two with the same moments, along a long direction."""
     weights, centres, roots = (part[chosen] for part in components)
     directions = roots.mT @ rng.standard_normal((*centres.shape, 1))
     steps = _SPLIT * roots @ (directions / np.linalg.norm(directions, axis=1, keepdims=True))

@@ -88,6 +88,10 @@ class Target(ABC):
         sizes, directions = np.linalg.eigh(hessian / (steps[:, :, None] * steps[:, None]))
         return Curvature(slopes, directions * np.abs(sizes)[:, None] @ directions.mT)
 
+    def variations(self, u: Floats) -> Floats:
+        """Points (any, size) from which a mode may be reached that the one at `u` would hide."""
+        return np.empty((0, self.size))
+
     def describe_failure(self) -> str:
         """What to tell the user when no draw from the prior has a positive likelihood."""
         return "The likelihood is zero at every point tried. Check the model and its priors."

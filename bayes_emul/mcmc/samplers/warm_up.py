@@ -28,14 +28,14 @@ _JUMPS_SUFFICE = 0.04
 _MOST_STAGES = 5
 _MOST_SEARCHES = 3
 _LOST_SHARE, _LOST_LOG_WEIGHT = 0.015, 6.0
-"""A warm-up has lost a mode if this share of the other's draws have weights so far above its own."""
+"""A warm-up has lost a mode if this share of the other's draws weigh so much more than its own."""
 _SWEEP_GAIN, _SWEEP_EVALUATIONS = 0.6, 60
 """A sweep aims to renew this share of a draw, within so many evaluations of each kind of move."""
 
 
 @dataclass(frozen=True, eq=False)
 class Tuning:
-    """What a warm-up learned: a `proposal`, moves' `steps` and `repeats` per sweep, and `starts`."""
+    """A warm-up's `proposal`, its moves' `steps` and `repeats` per sweep, and `starts`."""
 
     proposal: Proposal
     steps: dict[str, float]

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from bayes_emul._numerics.arrays import Bools, Floats, Ints
+from bayes_emul._numerics.chunking import chunks
 from bayes_emul.data.errors import DataError
 from bayes_emul.emulators.methods.protocol import Method, Runs, stack_settings
-from bayes_emul.emulators.results.prediction import chunks
 from bayes_emul.mcmc.running.execution import Execution
 
 _EXACT = 1e-6

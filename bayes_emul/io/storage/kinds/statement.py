@@ -43,6 +43,7 @@ KINDS = [
             "constraints": Field("Each `constraint`"),
             "coupling": Field('"modular" or "joint"'),
             "others": Field('The parameters that `others="uncertain"` added'),
+            "joints": Field("The joint priors, by tuples of names", absent={}),
         },
     ),
     Kind(

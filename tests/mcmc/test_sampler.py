@@ -1,4 +1,4 @@
-"""The tempered sampler, on posteriors that are known exactly."""
+"""The sampler of normal scores, on posteriors that are known exactly."""
 
 from dataclasses import replace
 
@@ -7,20 +7,20 @@ import pytest
 from scipy import stats
 
 from bayes_emul.data.errors import DataError
-from bayes_emul.mcmc.running.diagnostics import convergence_notes, convergence_table, ess_bulk, rhat
+from bayes_emul.mcmc.running.diagnostics import ess_bulk, rhat
+from bayes_emul.mcmc.running.driver import run_chains
 from bayes_emul.mcmc.running.execution import Execution
 from bayes_emul.mcmc.samplers import moves as moves_module
-from bayes_emul.mcmc.samplers.moves import Moves
-from bayes_emul.mcmc.samplers.proposal import fit_proposal
-from bayes_emul.mcmc.samplers.target import FunctionTarget, Target
-from bayes_emul.mcmc.samplers.tempered import sample_target, tuned_sampler, warm_up
+from bayes_emul.mcmc.samplers.moves import Moves, Walkers
+from bayes_emul.mcmc.samplers.proposal import Components, Proposal
+from bayes_emul.mcmc.samplers.sampler import ScoreSampler, sample_target
+from bayes_emul.mcmc.samplers.target import Target
+from bayes_emul.mcmc.samplers.warm_up import warm_up
 
-MOVES = ["jump", "drift", "shift", "hop", "leap", "hop together"]
+MOVES = ["jump", "drift", "hop", "leap", "hop together"]
 
 
 class Batched(Target):
-    point_cost = 60.0
-
     def __init__(self, function, size):
         self.function, self.size = function, size
 
@@ -40,21 +40,23 @@ class Linear(Target):
     def log_likelihood(self, u):
         return self.block_log_likelihoods(u).sum(axis=1)
 
-    def exact(self, power):
-        covariance = np.linalg.inv(np.eye(3) + power * self.design.T @ self.design / self.sd**2)
-        return covariance @ (power * self.design.T @ self.y / self.sd**2), covariance
+    def exact(self):
+        covariance = np.linalg.inv(np.eye(3) + self.design.T @ self.design / self.sd**2)
+        return covariance @ (self.design.T @ self.y / self.sd**2), covariance
 
 
-def least_p_value_after(move, power=0.7):
+def least_p_value_after(move):
     """Start at exact draws and move with a poor proposal. The draws must stay exact."""
     rng, target = np.random.default_rng(0), Linear()
     target.independent_blocks = move == "hop together"
-    mean, covariance = target.exact(power)
-    proposal = fit_proposal(rng.normal(0.4, 0.8, (400, 3)), (), rng)
-    moves = Moves(target, proposal, {"drift": 0.4, "shift": 1.0, "leap": 0.9}, power)
+    mean, covariance = target.exact()
+    poor = Components(
+        np.array([0.3, 0.7]), rng.normal(0.4, 0.3, (2, 3)), np.eye(3) * [[[0.5]], [[0.9]]]
+    )
+    moves = Moves(target, Proposal(poor), {"drift": 0.4, "leap": 0.7})
     start = rng.multivariate_normal(mean, covariance, 4000)
-    walkers = moves.evaluate(start)
-    for _ in range(8):
+    walkers = Walkers.at(target, start)
+    for _ in range(16):
         walkers, _ = getattr(moves, move.split()[0])(walkers, rng)
     assert np.any(walkers.u != start, axis=1).mean() > 0.5
     np.testing.assert_allclose(walkers.log_likelihood, target.log_likelihood(walkers.u))
@@ -63,7 +65,7 @@ def least_p_value_after(move, power=0.7):
 
 
 @pytest.mark.parametrize("move", MOVES)
-def test_each_move_leaves_the_tempered_posterior_invariant(move):
+def test_each_move_leaves_the_posterior_invariant(move):
     assert least_p_value_after(move) > 1e-3
 
 
@@ -110,16 +112,16 @@ def test_a_thin_ring_is_covered_evenly():
     assert stats.kstest(angles, stats.uniform(-np.pi, 2 * np.pi).cdf).pvalue > 1e-3
 
 
-def sampler_with(walkers):
-    tuning = warm_up(Linear(), Execution.create(2)).tuning
-    repeats = {"jump": 1, "drift": 2.5, "shift": 1, "hop": 0.5, "leap": 0.5}
-    return tuned_sampler(Linear(), replace(tuning, walkers=walkers, repeats=repeats))
+def sampler_with(**repeats):
+    tunings = warm_up(Linear(), Execution.create(2))
+    return ScoreSampler(Linear(), [replace(each, repeats=repeats) for each in tunings])
 
 
-@pytest.mark.parametrize("walkers", [1, 16])
-def test_chains_of_all_the_moves_are_exact(walkers):
-    u = sampler_with(walkers).run(Execution.create(0, workers=1), 4, 300).draws["u"]
-    mean, covariance = Linear().exact(1.0)
+@pytest.mark.parametrize("repeats", [{}, {"drift": 12}, {"hop": 1, "leap": 1}], ids=str)
+def test_chains_of_each_kind_of_sweep_are_exact(repeats):
+    sampler, execution = sampler_with(jump=1, **repeats), Execution.create(0, workers=1)
+    u = run_chains(sampler, execution, chains=4, warmup=50, draws=300).draws["u"]
+    mean, covariance = Linear().exact()
     errors = np.sqrt(np.diag(covariance) / ess_bulk(u))
     assert np.all(np.abs(u.mean(axis=(0, 1)) - mean) < 4 * errors)
     assert np.all(
@@ -127,17 +129,22 @@ def test_chains_of_all_the_moves_are_exact(walkers):
     )
 
 
-def test_a_team_whose_walkers_never_move_fails_the_convergence_check():
-    sampler = sampler_with(16)
-    stuck = tuned_sampler(Linear(), replace(sampler.tuning, repeats={}))
-    for seed in range(10):
-        u = stuck.run(Execution.create(seed, workers=1), 4, 2000).draws["u"]
-        assert convergence_notes(convergence_table({"u": u}), "")
+def test_the_scatter_of_means_over_seeds_is_the_reported_monte_carlo_error():
+    def banana(u):
+        return -0.5 * ((u[:, 1] - u[:, 0] ** 2 + 1) / 0.1) ** 2 + np.log(1.2 + np.sin(3 * u[:, 0]))
+
+    runs = [
+        sample_target(Batched(banana, 2), Execution.create(seed, workers=1), draws=250)
+        for seed in range(40)
+    ]
+    u = np.array([each.draws["u"] for each in runs])
+    reported = np.sqrt(np.mean([own.var(axis=(0, 1)) / ess_bulk(own) for own in u], axis=0))
+    # With 40 seeds, a standard deviation is known to 11%.
+    np.testing.assert_allclose(u.mean(axis=(1, 2)).std(axis=0, ddof=1), reported, rtol=0.35)
 
 
-@pytest.mark.parametrize("walkers", [1, 16])
-def test_the_draws_do_not_depend_on_how_the_sweeps_are_split(walkers):
-    sampler, records = sampler_with(walkers), []
+def test_the_draws_do_not_depend_on_how_the_sweeps_are_split():
+    sampler, records = sampler_with(jump=2, drift=3, hop=1), []
     for counts in ([130], [1, 48, 2, 79]):
         rng = np.random.default_rng(3)
         state, firsts = sampler.start(rng), np.cumsum([0, *counts])
@@ -148,4 +155,4 @@ def test_the_draws_do_not_depend_on_how_the_sweeps_are_split(walkers):
 
 def test_a_likelihood_that_is_nowhere_positive_is_an_error():
     with pytest.raises(DataError, match="zero at every point"):
-        sample_target(FunctionTarget(lambda u: np.nan, 1, point_cost=1e4), Execution.create(0))
+        sample_target(Batched(lambda u: np.full(len(u), -np.inf), 1), Execution.create(0))
