@@ -106,7 +106,9 @@ def test_errors_and_discrepancy(tables):
     np.testing.assert_allclose(read.x_sd["x"], 0.01 * tables[1]["x"])
     assert (read.dof, read.noise_sd["y"].scale, read.uncertain["b"].support) == (4, 0.1, (0.5, 1.5))
     expected = be.ScaledGPDiscrepancy("matern32", 0.25, {"x": (1, 2)})
-    assert repr(experiment.discrepancy) == repr(expected)
+    found = experiment.discrepancy
+    assert (type(found), found.kernel) == (type(expected), expected.kernel)
+    assert (found.variance["y"].support, found.length["x"].support) == ((0.25, 0.25), (1, 2))
 
 
 def test_several_experiments_with_units_a_population_and_a_constraint(tables):

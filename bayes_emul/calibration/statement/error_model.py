@@ -73,7 +73,7 @@ def read_sd(sd: Any, y: Floats, rows: pd.Index, outputs: tuple[str, ...]) -> Flo
     wrong = ~(np.isfinite(values) & (values > 0)) & ~np.isnan(y)
     if wrong.any():
         raise DataError(
-            f"sd is {values[wrong][0]:g} in {describe_rows(rows[np.unique(np.nonzero(wrong)[0])])}. "
+            f"sd is {values[wrong][0]:g} in {describe_rows(rows[_any(wrong)])}. "
             "Give a positive standard deviation, however small."
         )
     return values
@@ -85,10 +85,14 @@ def read_trials(trials: Any, y: Floats, rows: pd.Index, outputs: tuple[str, ...]
     wrong: np.ndarray = ~((values >= 1) & (values % 1 == 0)) & ~np.isnan(y)
     if wrong.any():
         raise DataError(
-            f"trials is {values[wrong][0]:g} in {describe_rows(rows[np.unique(np.nonzero(wrong)[0])])}. "
+            f"trials is {values[wrong][0]:g} in {describe_rows(rows[_any(wrong)])}. "
             "Give a whole number, 1 or above."
         )
     return values
+
+
+def _any(wrong: np.ndarray) -> np.ndarray:
+    return np.unique(np.nonzero(wrong)[0])
 
 
 def check_error_model(error: Any, **arguments: Any) -> None:
