@@ -8,6 +8,8 @@ from .api.discrepancy_comparison import DiscrepancyComparison as DiscrepancyComp
 from .api.discrepancy_comparison import compare_discrepancies as compare_discrepancies
 from .api.emulation import emulate as emulate
 from .api.emulator import Emulator as Emulator
+from .api.history_matching import Match as Match
+from .api.history_matching import history_match as history_match
 from .api.loading import load as load
 from .api.method_comparison import compare_methods as compare_methods
 from .api.posterior import Posterior as Posterior

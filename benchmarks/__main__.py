@@ -21,6 +21,7 @@ SECTIONS = (
     "scaling",
     "startup",
     "calls",
+    "campaigns",
 )
 PACKAGES = (
     *("bayes-emul", "numpy", "numba", "scikit-learn", "openturns", "pybass-emu"),

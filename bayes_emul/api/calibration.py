@@ -4,12 +4,13 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import fields
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
 from bayes_emul._numerics.arrays import Floats
+from bayes_emul.api.campaign import sample_with_budget
 from bayes_emul.api.posterior import Posterior
 from bayes_emul.calibration.inference.joint import check_joint
 from bayes_emul.calibration.model.model import Model
@@ -20,7 +21,9 @@ from bayes_emul.calibration.statement.discrepancy import GPDiscrepancy
 from bayes_emul.calibration.statement.experiment import Experiment
 from bayes_emul.calibration.statement.observations import Observations
 from bayes_emul.calibration.statement.statement import Statement, read_experiments, read_statement
+from bayes_emul.campaigns.focus.stating import Deferred, runs_program
 from bayes_emul.data.checks import check_whole
+from bayes_emul.data.errors import DataError
 from bayes_emul.data.frozen import assign
 from bayes_emul.emulators.results.fitted import FittedEmulator
 from bayes_emul.mcmc.running.driver import check_lengths
@@ -32,7 +35,8 @@ class Calibration(Statement):
 
     Args:
         simulator: A fitted emulator; or a cheap function that takes the design variables as
-            arrays and the parameters as numbers, by name; or a dict of named `Experiment`s.
+            arrays and the parameters as numbers, by name; or an expensive one, or a `Command`, to
+            be sampled with a `budget`; or a dict of named `Experiment`s.
         observations: The measurements, unless the experiments hold their own.
         parameters: Each parameter's prior, by name. None, or a plain list of names, takes the
             emulator's law for that input. A `Population` gives each experiment its own value.
@@ -70,10 +74,13 @@ class Calibration(Statement):
         vectorized: bool = False,
     ) -> None:
         experiments = read_experiments(simulator, observations, discrepancy, fixed, vectorized)
-        assign(
-            self, **_fields(read_statement(experiments, parameters, constraints, coupling, others))
-        )
-        self._check()
+        rest = {"constraints": constraints, "coupling": coupling, "others": others}
+        deferred = Deferred(experiments, partial(read_statement, parameters=parameters, **rest))
+        if provisional := deferred.provisional():
+            assign(self, _deferred=deferred, **_fields(provisional))
+        else:
+            assign(self, **_fields(deferred.read(experiments)))
+            self._check()
 
     @classmethod
     def of(cls, statement: Statement) -> "Calibration":
@@ -85,6 +92,12 @@ class Calibration(Statement):
     @cached_property
     def model(self) -> Model:
         """The posterior density, in the form that the sampler takes."""
+        if runs_program(self.experiments):
+            raise DataError("A Command is expensive. Say how many runs it may take with budget=.")
+        if deferred := vars(self).get("_deferred"):
+            assign(self, _deferred=None, **_fields(deferred.read(deferred.experiments)))
+            if self.coupling == "joint":
+                check_joint(Model.of(self))
         return Model.of(self)
 
     def sample(
@@ -93,6 +106,9 @@ class Calibration(Statement):
         *,
         chains: int = 4,
         draws: int | None = None,
+        budget: int | None = None,
+        batch: int | None = None,
+        stochastic: bool = False,
         progress: bool | None = None,
         executor: Executor | None = None,
         workers: int | None = None,
@@ -105,6 +121,11 @@ class Calibration(Statement):
             chains: The number of Markov chains.
             draws: Per chain. Left out, sampling goes on until R-hat is at most 1.01 and there are
                 400 effective draws, for some minutes at most.
+            budget: For an expensive function or a `Command`, the most runs to make. They are
+                chosen in waves until the posterior is settled; `posterior.campaign` says if it was.
+                `executor`, `workers` and `checkpoint` then serve those runs, as in `run`.
+            batch: The runs in each wave. By default a few, and at least `workers`.
+            stochastic: Whether that simulator is noisy.
             progress: Whether to show a bar; by default only on a terminal or in a notebook.
             executor: Runs the chains elsewhere. The result is the same.
             workers: The number of threads. A function of yours is called from one unless you
@@ -113,7 +134,14 @@ class Calibration(Statement):
         """
         check_lengths(chains=chains, draws=draws)
         execution = Execution.create(seed, executor, workers, progress, checkpoint)
-        return Posterior.of(draw_posterior(self.model, execution, chains, draws)).warned()
+        if budget is None:
+            if batch is not None or stochastic:
+                raise DataError("batch and stochastic describe runs that are chosen. Give budget=.")
+            return Posterior.of(draw_posterior(self.model, execution, chains, draws)).warned()
+        problem = vars(self).get("_deferred") or Deferred.of(self)
+        settings = budget, batch, bool(stochastic)
+        sampled = sample_with_budget(problem, Calibration.of, execution, (chains, draws), *settings)
+        return Posterior.of(sampled).warned()
 
     def prior_predictive(
         self,
@@ -133,6 +161,7 @@ class Calibration(Statement):
 
     def with_discrepancy(self, discrepancy: GPDiscrepancy | None) -> Self:
         """The same problem, with this discrepancy in every experiment."""
+        self._check()
         other = super().with_discrepancy(discrepancy)
         other._check()
         return other

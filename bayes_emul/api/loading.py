@@ -6,10 +6,12 @@ from typing import Any
 
 from bayes_emul.api.calibration import Calibration
 from bayes_emul.api.emulator import Emulator
+from bayes_emul.api.history_matching import Match
 from bayes_emul.api.posterior import Posterior
 from bayes_emul.calibration.results.fingerprints import check_function
 from bayes_emul.calibration.results.posterior import SampledPosterior
 from bayes_emul.calibration.statement.statement import Statement
+from bayes_emul.campaigns.matching.match import MatchedSet
 from bayes_emul.emulators.results.fitted import FittedEmulator
 from bayes_emul.io import storage
 
@@ -42,4 +44,6 @@ def load(
 
 
 def _as_users_hold_it(value: Any) -> Any:
+    if isinstance(value, MatchedSet):
+        return Match.of(value)
     return _FACES[type(value)](value) if type(value) in _FACES else value

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayes_emul.api.campaign import GrowingPosterior, with_campaign
 from bayes_emul.calibration.results import summaries
 from bayes_emul.calibration.results.assembling import extend_posterior
 from bayes_emul.calibration.results.forecast import Forecast
@@ -25,7 +26,7 @@ from bayes_emul.mcmc.running.driver import check_lengths
 from bayes_emul.mcmc.running.execution import Execution
 
 
-class Posterior(SampledPosterior):
+class Posterior(GrowingPosterior):
     """Draws from a calibration's posterior, made by `Calibration.sample`."""
 
     @classmethod
@@ -88,7 +89,8 @@ class Posterior(SampledPosterior):
         """The posterior with `draws` more in each chain, as if the run had been so much longer."""
         check_lengths(draws=draws)
         execution = Execution.create(self.seed, executor, workers, progress, checkpoint)
-        return Posterior.of(extend_posterior(self, execution, draws)).warned()
+        longer = extend_posterior(self, execution, draws)
+        return Posterior.of(with_campaign(longer, self.campaign)).warned()
 
     @cached_property
     def replicates(self) -> dict[str, np.ndarray]:

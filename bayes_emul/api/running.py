@@ -1,6 +1,7 @@
 """`Command` and `run`: a simulator's results for a table of inputs."""
 
 import os
+import re
 import shlex
 import stat
 import sys
@@ -84,6 +85,22 @@ class Command(Program):
         texts = {name: _read_template(path) for name, path in filled.items()}
         super().__init__(words, located, texts, copied, reader, float(timeout or np.inf))
 
+    @property
+    def stated_inputs(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """For a calibration: the names that it would fill in, and those that it must be given."""
+        texts = [*self.arguments, *(text for text, _ in self.templates.values())]
+        braced = [name for text in texts for name in re.findall(r"\{([^{}:\n]+)[^{}]*\}", text)]
+        return tuple(self.placeholders(braced)), tuple(self.placeholders())
+
+    def __call__(self, /, **inputs: Any) -> dict[str, float]:
+        """The outputs of one run, for trying the command out. A failure is an error."""
+        used = {name: inputs[name] for name in self.inputs_among(inputs)}
+        with open_runner(self, None, Execution.create(0)) as runner:
+            runner.run([used])
+        if failure := runner.describe_failures(pd.RangeIndex(1)):
+            raise DataError(failure)
+        return runner.outcomes[0].outputs
+
     def __repr__(self) -> str:
         return f"<Command: {shlex.join(self.arguments)}>"
 
@@ -118,7 +135,7 @@ def run(
         [4.0, 9.0]
     """
     runnable, table = as_simulator(simulator), _read_inputs(x)
-    used = runnable.inputs_among(list(table))
+    used = runnable.inputs_among(list(table.columns))
     for name in used:
         if (missing := table[name].isna()).any():
             rows = describe_rows(table.index[missing])

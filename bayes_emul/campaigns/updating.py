@@ -54,7 +54,9 @@ def _read_new_runs(emulator: FittedEmulator, x: Any, y: Any) -> tuple[pd.DataFra
     if y is None or is_names(y):
         wanted = list(names) if y is None else [y] if isinstance(y, str) else list(y)
         for name in (name for name in wanted if name not in frame):
-            raise DataError(f"Output {name!r} is missing from {what}. {suggest(name, frame)}")
+            raise DataError(
+                f"Output {name!r} is missing from {what}. {suggest(name, frame.columns)}"
+            )
         outputs = frame[wanted]
     else:
         outputs = as_frame(y, "the new outputs", names)
@@ -64,7 +66,7 @@ def _read_new_runs(emulator: FittedEmulator, x: Any, y: Any) -> tuple[pd.DataFra
     if outputs.shape[1] == len(names) == 1:
         outputs = outputs.set_axis(names, axis="columns")
     for name in (name for name in names if name not in outputs):
-        raise DataError(f"Output {name!r} is missing from {what}. {suggest(name, outputs)}")
+        raise DataError(f"Output {name!r} is missing from {what}. {suggest(name, outputs.columns)}")
     inputs = replace(space, times={}).decode(space.encode(frame, what)).set_axis(frame.index)
     return inputs, np.column_stack([numbers(outputs[name], what) for name in names])
 

@@ -9,7 +9,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand
 
-from bayes_emul.cli import calibration, campaigns, emulation
+from bayes_emul.cli import calibration, campaigns, emulation, matching
 from bayes_emul.cli.messages import describe_failure, say, speaking
 
 _INTERRUPTED = 130
@@ -43,6 +43,7 @@ for _command in (
     emulation.sobol,
     emulation.shapley,
     campaigns.propose,
+    matching.match,
     calibration.calibrate,
     calibration.extend,
     calibration.report,

@@ -8,7 +8,7 @@ from bayes_emul.cli import flags
 from bayes_emul.cli import options as o
 from bayes_emul.cli.messages import say
 from bayes_emul.cli.options import argument, option
-from bayes_emul.cli.outputs import FIGURE_SUFFIXES, claimed_file
+from bayes_emul.cli.outputs import FIGURE_SUFFIXES, claimed_file, emit
 from bayes_emul.cli.results import ResultFolder
 from bayes_emul.cli.running import enforce_checks, execution
 from bayes_emul.data.errors import DataError
@@ -89,6 +89,10 @@ def calibrate(
     failed: o.Failed = None,
     robust: o.Robust = None,
     varying_noise: o.VaryingNoise = None,
+    budget: Annotated[
+        int | None, option(metavar="N", help="Run the command or function at most this often.")
+    ] = None,
+    batch: Annotated[int | None, option(metavar="N", help="Runs in each wave of those.")] = None,
     chains: Annotated[int | None, option(metavar="N", help="4 by default.")] = None,
     draws: Annotated[int | None, option(metavar="N", help="Per chain.")] = None,
     seed: o.Seed = None,
@@ -133,12 +137,18 @@ def calibrate(
             stochastic=stochastic,
             drop_failed=drop_failed,
             **flags.treatments(bounds, failed, robust, varying_noise, known),
+            budget=budget,
+            batch=batch,
             chains=chains,
             draws=draws,
             seed=seed,
         )
+        if "budget" in stated.section:
+            checkpoint = checkpoint or out / "runs"
         with execution(scheduler, workers=workers, progress=progress) as how:
             posterior = stated.calibrate(checkpoint=checkpoint, **how)
+            if posterior.campaign and checkpoint:
+                emit(posterior.runs, checkpoint / "bayes-emul-runs.csv")
             results.write(posterior, {"As a problem file": stated.as_text()}, how)
 
 
@@ -187,7 +197,7 @@ def report(
 
     page = out or fit.with_suffix(".html")
     with claimed_file(page, PAGE_SUFFIXES, [fit, fits.simulator_file(simulator)], force):
-        loaded = fits.load_fit(fit, simulator)
+        loaded = fits.load_fit(fit, simulator, or_match=True)
         with execution(scheduler, workers=workers, progress=progress) as how:
             failed = write_page(loaded, page, {"Saved by": saved_by(fit)}, how)
     say(f"Wrote {page}")

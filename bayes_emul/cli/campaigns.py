@@ -96,21 +96,24 @@ def propose(
     out: o.TableOut = None,
     force: o.Force = False,
 ) -> None:
-    """Choose the next runs: those that most improve a saved emulator or posterior."""
+    """Choose the next runs: for a saved emulator, posterior or history match."""
     from bayes_emul.api.emulator import Emulator
+    from bayes_emul.api.posterior import Posterior
     from bayes_emul.cli import fits
 
     with claimed_table(out, [fit, fits.table_file(like), fits.simulator_file(simulator)], force):
-        loaded = fits.load_fit(fit, simulator)
+        loaded = fits.load_fit(fit, simulator, or_match=True)
         with stage("Choosing the runs"):
+            if experiment is not None and not isinstance(loaded, Posterior):
+                raise DataError(f"--experiment is for a posterior, which {fit} does not hold.")
             if isinstance(loaded, Emulator):
-                if experiment is not None:
-                    raise DataError(f"--experiment is for a posterior. {fit} holds an emulator.")
                 table = loaded.propose(count, seed, constraints=constraint or ())
             elif constraint:
-                raise DataError(f"{fit} holds a posterior, which has its own constraints.")
+                raise DataError(f"--constraint is for an emulator. The fit in {fit} has its own.")
             else:
-                table = loaded.propose(count, seed, experiment=experiment)
+                table = loaded.propose(
+                    count, seed, **{"experiment": experiment} if experiment else {}
+                )
         emit(_laid_out(table, like), out)
 
 

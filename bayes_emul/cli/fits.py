@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_emul.api.emulator import Emulator
+from bayes_emul.api.history_matching import Match
 from bayes_emul.api.loading import load
 from bayes_emul.api.problem.problem import pick_experiment
 from bayes_emul.api.problem.simulators import text_inputs
@@ -31,10 +32,13 @@ def table_file(table: Path | None) -> Path | None:
     return without_sheet(table.expanduser()) if table else None
 
 
-def load_fit(path: Path, simulator: str | None = None) -> Any:
+def load_fit(path: Path, simulator: str | None = None, or_match: bool = False) -> Any:
     """An emulator or a posterior, with the function that `--simulator` names."""
     with stage(f"Loading {path}"):
-        return load(path, simulator=load_function(simulator) if simulator else None)
+        fit = load(path, simulator=load_function(simulator) if simulator else None)
+    if isinstance(fit, Match) and not or_match:
+        raise DataError(f"{path} holds a history match. Give an emulator or a posterior.")
+    return fit
 
 
 def emulator_in(path: Path, experiment: str | None) -> Emulator:

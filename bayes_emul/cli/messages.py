@@ -23,6 +23,7 @@ _FLAGS = {
     "varying_noise=False": "--constant-noise",
     "varying_noise=True": "--varying-noise",
     "stochastic=True": "--stochastic",
+    "budget=": "--budget",
     "groups=": "--group",
     "posterior.extend(draws)": "bayes-emul extend",
     "Load the file with be.load(path, simulator=function)": "Give --simulator model.py:function",

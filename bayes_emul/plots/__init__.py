@@ -8,6 +8,7 @@ from bayes_emul.plots.calibration import (
     plot_parameters,
     plot_trace,
 )
+from bayes_emul.plots.campaigns import plot_match, plot_waves
 from bayes_emul.plots.emulator import plot_main_effects, plot_shapley, plot_sobol, plot_term_counts
 from bayes_emul.plots.validation import (
     plot_coverage,
@@ -24,6 +25,7 @@ __all__ = [
     "plot_errors",
     "plot_fit",
     "plot_main_effects",
+    "plot_match",
     "plot_pairs",
     "plot_parameters",
     "plot_predictions",
@@ -31,4 +33,5 @@ __all__ = [
     "plot_sobol",
     "plot_term_counts",
     "plot_trace",
+    "plot_waves",
 ]

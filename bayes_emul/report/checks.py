@@ -4,6 +4,7 @@ from typing import Any
 
 from bayes_emul.analysis.validation import Validation
 from bayes_emul.api.emulator import Emulator
+from bayes_emul.campaigns.matching.match import MatchedSet
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.stages import stage
 from bayes_emul.report.held_out import held_out_validation
@@ -11,6 +12,8 @@ from bayes_emul.report.held_out import held_out_validation
 
 def failed_checks(fit: Any, execution: dict[str, Any]) -> list[str]:
     """The warnings with which the report of an emulator or a posterior starts."""
+    if isinstance(fit, MatchedSet):
+        return []
     failed = [] if isinstance(fit, Emulator) else list(fit.warnings)
     for name, emulator in emulators_of(fit).items():
         check_emulator(emulator, name, failed, execution)
@@ -21,7 +24,9 @@ def emulators_of(fit: Any) -> dict[str, Emulator]:
     """The emulators in a fit, by experiment."""
     if isinstance(fit, Emulator):
         return {"": fit}
-    experiments = fit.calibration.experiments.items()
+    # A campaign's emulator is for its posterior alone, and was tested there wave by wave.
+    focused = fit.campaign.experiment if fit.campaign else None
+    experiments = [(name, e) for name, e in fit.calibration.experiments.items() if name != focused]
     return {name: e.simulator for name, e in experiments if isinstance(e.simulator, Emulator)}
 
 

@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from bayes_emul.api.emulator import Emulator
+from bayes_emul.campaigns.matching.match import MatchedSet
 from bayes_emul.data.atomic import atomic_file
 from bayes_emul.data.errors import BayesEmulWarning, DataError
 from bayes_emul.data.stages import stage
 from bayes_emul.io.storage.versions import software
+from bayes_emul.report.campaign_sections import add_waves, match_page
 from bayes_emul.report.checks import emulators_of
 from bayes_emul.report.emulator_sections import add_emulator, describe_emulator
 from bayes_emul.report.page import Grid, Page, Text
@@ -25,7 +27,7 @@ PAGE_SUFFIXES = (".html", ".htm")
 
 
 def write_report(
-    fit: "Emulator | Posterior",
+    fit: "Emulator | Posterior | MatchedSet",
     path: str | os.PathLike[str],
     *,
     appendix: Mapping[str, str] | None = None,
@@ -45,7 +47,7 @@ def write_report(
 
 
 def write_page(
-    fit: "Emulator | Posterior",
+    fit: "Emulator | Posterior | MatchedSet",
     path: str | os.PathLike[str],
     appendix: Mapping[str, str],
     execution: dict[str, Any],
@@ -54,7 +56,9 @@ def write_page(
     make_page = _emulator_page if isinstance(fit, Emulator) else _posterior_page
     with warnings.catch_warnings(), stage(f"Writing the report {path}"):
         warnings.simplefilter("ignore", BayesEmulWarning)  # the page itself states them
-        page = make_page(cast(Any, fit), execution)
+        page = (
+            match_page(fit) if isinstance(fit, MatchedSet) else make_page(cast(Any, fit), execution)
+        )
     written = f"This page was written on {datetime.date.today()} by {software()}"
     for heading, text in (*appendix.items(), ("Software", written)):
         page.add(SETTINGS, Text(heading, "heading"), Text(text, "code"))
@@ -83,6 +87,8 @@ def _posterior_page(posterior: "Posterior", execution: dict[str, Any]) -> Page:
             f"A report is of an emulator or a posterior, not a {type(posterior).__name__}."
         )
     page = posterior_sections.start_page(posterior)
+    if posterior.campaign:
+        add_waves(page, posterior)
     emulators = emulators_of(posterior)
     for name, emulator in emulators.items():
         add_emulator(page, emulator, name, execution)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bayes_emul.api.emulator import Emulator
+from bayes_emul.api.problem.command import read_command
 from bayes_emul.api.problem.field import (
     OBSERVATION_KEYS,
     error_columns,
@@ -17,6 +18,7 @@ from bayes_emul.api.problem.simulators import (
     read_runs,
     text_inputs,
 )
+from bayes_emul.api.running import Command
 from bayes_emul.calibration.statement.experiment import Experiment
 from bayes_emul.calibration.statement.function import FunctionSimulator
 from bayes_emul.calibration.statement.observations import Observations
@@ -76,7 +78,9 @@ def plan_experiment(
     ignore = section.items_of("ignore", str)
     ignored = field.spellings(field.expand(ignore))
     taken = {*field.spellings([*outputs, *error_columns(measured)]), *ignored}
-    if callable(simulator) and not (signature := FunctionSimulator.wrap(simulator)).takes_any:
+    if isinstance(simulator, Command):  # its own table may have a row for each setting
+        design = [name for name in field.names if name not in taken]
+    elif callable(simulator) and not (signature := FunctionSimulator.wrap(simulator)).takes_any:
         arguments = field.spellings([*signature.arguments, *outputs])
         design = [n for own, n in arguments.items() if n not in outputs and own not in ignored]
         design.sort(key=signature.arguments.index)
@@ -116,10 +120,13 @@ def _measured_outputs(
 
 def _read_simulator(section: Section, named: Mapping[str, Any]) -> Simulator:
     given = [key for key in ("runs", "emulator", "simulator") if key in section]
+    if not given and "command" in section:
+        return read_command(section)
     if len(given) != 1:
         raise DataError(
             f"{section.place or 'The problem'} has {' and '.join(given) or 'no simulator'}. Give "
-            "one of runs (a table), emulator (a saved fit) or simulator ('model.py:function')."
+            "one of runs (a table), emulator (a saved fit), simulator ('model.py:function') or "
+            "a [command]."
         )
     if "runs" in section:
         return read_runs(section, named)

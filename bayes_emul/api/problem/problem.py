@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 import tomli_w
 
 from bayes_emul.api.emulator import Emulator
+from bayes_emul.api.history_matching import Match
 from bayes_emul.api.problem.command import command_files
+from bayes_emul.api.problem.matching import match_files, match_problem
 from bayes_emul.api.problem.simulators import RUN_KEYS, load_emulator, read_runs
 from bayes_emul.data.columns import suggest
 from bayes_emul.data.errors import DataError
@@ -34,6 +36,7 @@ EXPERIMENT_KEYS = (
     "vectorized",
 )
 _SHARED_KEYS = (
+    *("budget", "batch", "match"),
     "others",
     "parameters",
     "constraints",
@@ -87,7 +90,7 @@ class Problem:
 
     def files(self) -> list[Path]:
         """Every file that the problem names."""
-        files = []
+        files = match_files(self.section)
         if isinstance(self.section.values.get("parameters"), dict):
             files += draws_files(self.section.section("parameters"))
         for section in (self.section, *self._own_sections().values()):
@@ -179,21 +182,41 @@ class Problem:
         lengths |= given
         check_lengths(**lengths)
         execution = self._seeded(execution)
+        lengths |= {k: self.section.get(k, int) for k in ("budget", "batch") if k in self.section}
+        if "budget" in self.section:
+            sections = self._experiments().values()
+            run = [each for each in sections if "runs" not in each and "emulator" not in each]
+            if not run:
+                raise DataError(
+                    "A budget is for a command or a function. Leave out the runs, or it."
+                )
+            lengths["stochastic"] = run[0].get("stochastic", bool, default=False)
         calibration = self.calibration(**execution)
         with stage("Sampling the posterior"):
             return calibration.sample(**lengths, **execution)
+
+    def match(self, **execution: Any) -> Match:
+        """One wave of history matching, as the table `[match]` says."""
+        if "experiments" in self.section:
+            raise DataError("A wave matches one experiment. Match each in turn, with --previous.")
+        self._refuse_idle_keys()
+        return match_problem(self.section, self._parameters(), self._seeded(execution))
 
     def _refuse_idle_keys(self) -> None:
         """A key must be used by an experiment to which it applies."""
         experiments = self._experiments()
         scopes = [(own, [experiments[name]]) for name, own in self._own_sections().items()]
         for section, users in ((self.section, list(experiments.values())), *scopes):
-            if not all("emulator" in each or "simulator" in each for each in users):
+            if not all({"emulator", "simulator", "command"} & {*each} for each in users):
                 continue
             if any("runs" in each for each in users):
                 continue
             for key in filter(section.__contains__, RUN_KEYS):
                 renamed = all("outputs" in each.section("observations") for each in users)
+                if key == "stochastic" and "budget" in self.section:
+                    continue
+                if key == "inputs" and "command" in section:  # `design` uses them
+                    continue
                 if key == "ignore" or (key == "outputs" and not renamed):
                     continue
                 also = key in ("group", "coordinate", "outputs")

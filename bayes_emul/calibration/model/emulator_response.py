@@ -123,6 +123,9 @@ class EmulatorResponse:
             )
             if error != "normal":
                 least = np.maximum(_LEAST_LEVEL * (nodes[2] - nodes[0]) / 12**0.5, 1e-30)
+                # On a logarithmic scale the nodes span decades, and none lies far below zero.
+                logarithmic = np.isin(transform.kinds, ("log", "logit")) & (transform.origins <= 0)
+                least = np.where(logarithmic, np.maximum(-transform.origins, 1e-30), least)
                 nodes = np.clip(nodes, least, 1 - least if error == "binomial" else np.inf)
             out[..., place] = to_link(error, nodes)
         return out

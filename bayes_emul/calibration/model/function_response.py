@@ -91,14 +91,14 @@ class FunctionResponse:
                 arguments[name] = own[rows, None].copy() if vectorized else own[rows]
             result, failure = self.simulator.attempt(arguments | constants)
             if not failure:
-                results[rows] = self._shaped(result, results[rows].shape)
+                results[rows] = self.shaped(result, results[rows].shape)
             elif stop - start > 1:
                 waiting += [(start, (start + stop) // 2), ((start + stop) // 2, stop)]
             else:
                 self.model.last_failure = failure
         return results
 
-    def _shaped(self, result: Any, shape: tuple[int, ...]) -> Floats:
+    def shaped(self, result: Any, shape: tuple[int, ...]) -> Floats:
         """The result as something that broadcasts to `shape`, ([batch,] S, width)."""
         if isinstance(result, Mapping | pd.DataFrame):
             names: Any = self.names or list(result)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -37,6 +38,7 @@ class SampledPosterior:
         function_values: By experiment, a few of its function's values, by which it is known again.
         stored_replicates: `replicates` as a file holds them, if they need a function.
         resume: Lets the chains go on exactly. Without it, they warm up again.
+        campaign: How the runs were chosen and made, if that was done under a budget.
     """
 
     calibration: Statement
@@ -49,6 +51,7 @@ class SampledPosterior:
     function_values: dict[str, Floats] = field(default_factory=dict)
     stored_replicates: dict[str, np.ndarray] = field(default_factory=dict)
     resume: Resume | None = None
+    campaign: Any = None
 
     @property
     def shape(self) -> tuple[int, int]:

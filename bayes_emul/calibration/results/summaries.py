@@ -71,7 +71,8 @@ def as_html(posterior: SampledPosterior) -> str:
 def _facts(posterior: SampledPosterior) -> list[str]:
     (chains, draws), verdict = posterior.shape, "" if posterior.converged else "NOT "
     title = f"Posterior from {chains} chains of {draws:,} draws, seed {posterior.seed}"
-    return [f"{title}: {verdict}converged", *posterior.calibration.describe()]
+    runs = [repr(posterior.campaign)] if posterior.campaign else []
+    return [f"{title}: {verdict}converged", *runs, *posterior.calibration.describe()]
 
 
 def _shown(posterior: SampledPosterior) -> pd.DataFrame:

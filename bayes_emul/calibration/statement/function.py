@@ -21,7 +21,11 @@ class FunctionSimulator:
 
     @classmethod
     def wrap(cls, function: Callable[..., Any], vectorized: bool = False) -> "FunctionSimulator":
-        """Read the function's signature."""
+        """Read the function's signature. A command states its inputs, which may be any text."""
+        if stated := getattr(function, "stated_inputs", None):
+            if vectorized:
+                raise DataError("vectorized describes a function, not a Command. Leave it out.")
+            return cls(function, repr(function), *stated, False)
         try:
             found = list(inspect.signature(function).parameters.values())
         except ValueError:

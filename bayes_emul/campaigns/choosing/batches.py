@@ -5,7 +5,7 @@ its result. So each choice can allow for the earlier ones before any of them has
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -138,10 +138,11 @@ def _fine_detail(emulator: FittedEmulator, z: Floats) -> Callable[[Floats], Mome
     """A process of unit variance that is known at the runs, and little beyond their spacing."""
     space, spreads = emulator.inputs, z.std(axis=0) * (np.ptp(z, axis=0) > 0)
     runs = space.standardise(emulator.x[-_MOST_DETAILED_RUNS:])
-    size = max(np.count_nonzero(spreads), 1)
+    size = max(int(np.count_nonzero(spreads)), 1)
     spacing = np.sqrt(12 * size) * len(runs) ** (-1 / size)
     lengths = spacing * np.where(spreads > 0, spreads, 1.0)
     kernel = Kernel.stationary("matern32", lengths, space.categorical, radial=True)
+    kernel = replace(kernel, periodic=space.periodic)
     root, kept = pivoted_root(kernel.matrix(runs, runs), _ROUNDING)
 
     def at(batch: Floats) -> Moments:

@@ -17,10 +17,10 @@ def change(hares, foxes):
 
 hares, foxes, step = 30.0, 4.0, 0.01
 with open("counts.csv", "w") as table:
-    print("hares,foxes", file=table)
-    for _ in range(5):
+    print("year,hares,foxes", file=table)
+    for year in range(2, 12, 2):
         for _ in range(200):
             first = change(hares, foxes)
             second = change(hares + step / 2 * first[0], foxes + step / 2 * first[1])
             hares, foxes = hares + step * second[0], foxes + step * second[1]
-        print(f"{hares},{foxes}", file=table)
+        print(f"{year},{hares},{foxes}", file=table)

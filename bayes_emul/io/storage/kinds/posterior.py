@@ -56,6 +56,7 @@ KINDS = [
             "statistics": Field("What the sampler recorded, by name", "chain draw"),
             "seed": Field("Repeats the sampling"),
             "prior": Field("Draws of each unknown from its prior", "prior_draw", read_only=True),
+            "campaign": Field("The `campaign` that made its runs, or null", absent=None),
             "findings": Field("Each `finding`"),
             "polynomials": Field(
                 "Under joint coupling, each draw's `noise_variance`, and the first `sizes` of its "

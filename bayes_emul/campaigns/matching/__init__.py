@@ -1,0 +1,1 @@
+"""History matching: ruling out the parameters at which the simulator cannot meet the data."""
