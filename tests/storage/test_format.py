@@ -1,9 +1,11 @@
 """The format is as its page says, and files that users already have keep loading."""
 
 import dataclasses
+import datetime
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from format_page import PAGE, expected_page
@@ -16,7 +18,7 @@ import bayes_emul as be
 from bayes_emul.io.storage.groups import from_groups, to_groups
 from bayes_emul.io.storage.kinds import declared_kinds, declaring_modules
 from bayes_emul.io.storage.netcdf import read_netcdf, write_netcdf
-from bayes_emul.io.storage.schema import Record
+from bayes_emul.io.storage.schema import Record, from_record, to_record
 
 
 def test_the_page_lists_every_kind_and_field():
@@ -29,7 +31,7 @@ def test_no_two_kinds_share_a_name_or_a_class():
 
 
 def attribute_names(cls):
-    return [field.name for field in dataclasses.fields(cls)]
+    return [f.name for f in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else []
 
 
 @pytest.mark.parametrize("kind", declared_kinds().values(), ids=lambda kind: kind.name)
@@ -85,6 +87,23 @@ def test_arrays_come_back_and_xarray_opens_them(tmp_path_factory, named, other):
     assert first.fields["run"].flags.f_contiguous or other.dtype.kind in "UM"
     with xr.open_datatree(path, engine="h5netcdf") as tree:
         assert tree.load()["fit/b_0"].attrs["kind"] == "inner"
+
+
+MOMENT, WHILE = pd.Timestamp("2024-03-02 14:30:01.000002", tz="Europe/Paris"), pd.Timedelta("36h")
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *(MOMENT, MOMENT.to_pydatetime(), MOMENT.to_datetime64(), MOMENT.date()),
+        *(datetime.time(14, 30), WHILE, WHILE.to_pytimedelta(), WHILE.to_timedelta64()),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_a_fixed_time_comes_back(value):
+    kinds = declared_kinds()
+    found = from_record(from_groups(to_groups(to_record(value, kinds))), kinds)
+    assert type(found) is type(value) and found == value
 
 
 def test_a_large_array_is_stored_once():

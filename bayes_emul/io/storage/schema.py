@@ -91,7 +91,7 @@ def to_record(fit: Any, kinds: Mapping[str, Kind]) -> Record:
     made: dict[int, tuple[Record, Any]] = {}
 
     def convert(value: Any) -> Any:
-        if isinstance(value, np.generic):
+        if isinstance(value, np.generic) and type(value) not in by_class:
             return value.item()
         if isinstance(value, str | int | float | np.ndarray | None):
             return value
@@ -116,7 +116,8 @@ def _kind_of(cls: type, by_class: Mapping[type, Kind]) -> Kind:
             return by_class[candidate]
     raise TypeError(
         f"A fit that holds a {cls.__name__} cannot be saved: only the classes declared in "
-        "bayes_emul.io.storage.kinds are."
+        "bayes_emul.io.storage.kinds are. If it is a function's fixed input, give it to the "
+        "function with functools.partial instead."
     )
 
 
