@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
 from bayes_emul.data.errors import DataError
-from bayes_emul.io.storage.schema import Record
+from bayes_emul.io.storage.schema import Record, records_in
 
 _Function = Callable[..., Any]
 Simulators = _Function | Mapping[str, _Function] | None
@@ -32,7 +32,7 @@ def supply_functions(fit: Record, simulator: Simulators, constraints: Sequence[_
     _supply_simulators(
         {k: v.fields for k, v in simulators.items() if v.kind == "function"}, simulator
     )
-    places = [each.fields for each in statement.get("constraints", ()) if each.fields["function"]]
+    places = [r.fields for r in records_in(fit) if r.kind == "constraint" and r.fields["function"]]
     given = iter(constraints)
     for place in places:
         place["function"] = next(given, AbsentFunction(place["function"], "constraints=[...]"))

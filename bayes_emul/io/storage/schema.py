@@ -84,6 +84,19 @@ def mapped(function: Callable[[Any], Any], value: Any) -> Any:
     return function(value)
 
 
+def records_in(value: Any) -> list[Record]:
+    """Every record at or inside `value`, once each and in the order of the fields."""
+    found: dict[Record, None] = {}
+
+    def visit(item: Any) -> None:
+        if isinstance(item, Record) and item not in found:
+            found[item] = None
+            mapped(visit, item.fields)
+
+    mapped(visit, value)
+    return list(found)
+
+
 def to_record(fit: Any, kinds: Mapping[str, Kind]) -> Record:
     """The fit as records. An object that it holds twice is one record."""
     by_class = {kind.cls: kind for kind in kinds.values()}
