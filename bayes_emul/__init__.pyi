@@ -31,6 +31,7 @@ from .data.laws import Categorical as Categorical
 from .data.laws import Copula as Copula
 from .data.laws import Periodic as Periodic
 from .emulators.methods.adaptive import AdaptiveChaos as AdaptiveChaos
+from .emulators.methods.fronts import Fronts as Fronts
 from .emulators.methods.gaussian_process import GaussianProcess as GaussianProcess
 from .emulators.methods.polynomial_chaos import PolynomialChaos as PolynomialChaos
 from .emulators.methods.probabilistic_chaos import ProbabilisticChaos as ProbabilisticChaos

@@ -15,19 +15,21 @@ from benchmarks.suite import score
 from benchmarks.suite_functions import Case, piston
 
 
-def gpboost(case: Case) -> dict[str, float]:
+def gpboost(case: Case, fitted_runs: int | None) -> dict[str, float]:
     """Score its Vecchia approximation, with a Matern 5/2 kernel and a length for each input."""
     import gpboost
 
     (x, y), (new, _, truth) = case.training(0), case.test(0)
     x, new = ((each - x.mean(axis=0)) / x.std(axis=0) for each in (x, new))
     start = time.process_time()
-    model = gpboost.GPModel(
-        gp_coords=x, cov_function="matern_ard", cov_fct_shape=2.5, gp_approx="vecchia"
-    )
-    model.fit(y=(y - y.mean()) / y.std())
-    seconds = time.process_time() - start
-    mean = y.mean() + y.std() * model.predict(gp_coords_pred=new)["mu"]
+    settings = {"cov_function": "matern_ard", "cov_fct_shape": 2.5, "gp_approx": "vecchia"}
+    standard = (y - y.mean()) / y.std()
+    part = gpboost.GPModel(gp_coords=x[:fitted_runs], **settings)
+    part.fit(y=standard[:fitted_runs])
+    whole = gpboost.GPModel(gp_coords=x, **settings)
+    parameters = np.ravel(part.get_cov_pars(format_pandas=False))
+    predicted = whole.predict(y=standard, gp_coords_pred=new, cov_pars=parameters)["mu"]
+    mean, seconds = y.mean() + y.std() * predicted, time.process_time() - start
     return {"error": np.mean(np.abs(mean - truth)) / truth.std(), "seconds": seconds}
 
 
@@ -38,10 +40,15 @@ def main() -> None:
     parser.add_argument(
         "--method", choices=("Stack", "GaussianProcess", "gpboost"), default="Stack"
     )
+    parser.add_argument("--fitted-runs", type=int, help="the runs that set gpboost's kernel")
     options = parser.parse_args()
     for case in map(piston, options.runs):
         peer = options.method == "gpboost"
-        scores = gpboost(case) if peer else score(case, 0, getattr(be, options.method)())
+        scores = (
+            gpboost(case, options.fitted_runs)
+            if peer
+            else score(case, 0, getattr(be, options.method)())
+        )
         scores["GB"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
         shown = (name for name in ("error", "coverage", "seconds", "GB") if name in scores)
         print(case.runs, *(f"{name} {scores[name]:.3g}" for name in shown), flush=True)

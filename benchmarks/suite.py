@@ -20,7 +20,7 @@ import bayes_emul as be
 from benchmarks.front_functions import TUNING, UNSEEN
 from benchmarks.suite_functions import CASES, Case
 
-METHODS = ("Stack", "GaussianProcess", "AdaptiveChaos")
+METHODS = ("Stack", "GaussianProcess", "AdaptiveChaos", "Fronts")
 FLOOR = 1e-6
 """Errors below this share of the output's sd count as equal."""
 

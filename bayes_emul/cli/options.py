@@ -35,7 +35,7 @@ Method = Annotated[
     str | None,
     option(
         metavar="NAME",
-        help="stack (the default), adaptive_chaos, gaussian_process, polynomial_chaos or "
+        help="stack (the default), adaptive_chaos, gaussian_process, fronts, polynomial_chaos or "
         "probabilistic_chaos.",
     ),
 ]

@@ -117,3 +117,12 @@ def test_terms_are_counted_for_every_output_whatever_the_weight_of_the_chaos():
     assert emulator.weights()["AdaptiveChaos"].tolist() == [1, 0]
     assert emulator.idata_groups["posterior"]["n_terms"].shape == (4, 250, 2)
     np.testing.assert_allclose(emulator.term_counts().sum(), [1, 1])
+
+
+def test_a_member_that_earns_no_weight_on_an_ample_fold_sees_no_other():
+    rng, watched = np.random.default_rng(0), Watched()
+    x = rng.uniform(-1, 1, (1000, 2))
+    y = x[:, 0] + x[:, 1] ** 2 + 0.3 * rng.standard_normal(1000)
+    method = be.Stack([watched, be.PolynomialChaos(degree=2)])
+    be.emulate(x, y, method=method, transform=None, seed=1, workers=1)
+    assert len(watched.seen) == 1

@@ -68,7 +68,11 @@ def test_every_public_name_is_listed():
 
 @pytest.mark.parametrize(
     "page",
-    [*PAGES, *sorted(ROOT.glob("case_studies/**/README.md"))],
+    [
+        *PAGES,
+        *sorted(ROOT.glob("docs/methods/*.md")),
+        *sorted(ROOT.glob("case_studies/**/README.md")),
+    ],
     ids=lambda page: str(page.relative_to(ROOT)),
 )
 def test_links_lead_somewhere(page):

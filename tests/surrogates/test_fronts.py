@@ -8,7 +8,7 @@ import pytest
 from surrogate_helpers import STANDARD, fit, standard_runs
 
 import bayes_emul as be
-from bayes_emul.emulators.methods.fronts import Fronts
+from bayes_emul import Fronts
 from bayes_emul.emulators.methods.fronts.likelihood import FrontFit
 from bayes_emul.mcmc.running.execution import Execution
 
@@ -73,7 +73,7 @@ def test_a_stack_finds_a_step_that_moves_with_a_category_and_is_saved(tmp_path):
     rng = np.random.default_rng(0)
     x = pd.DataFrame({"a": rng.random(100), "b": rng.random(100), "kind": ["p", "q"] * 50})
     y = 1.0 * (x["a"] + 0.5 * x["b"] > np.where(x["kind"] == "p", 0.6, 0.8)) + 0.2 * x["b"]
-    emulator = be.emulate(x, y, method=STACK, seed=1, workers=1)
+    emulator = be.emulate(x, y, seed=1, workers=1)
     assert emulator.weights()["Fronts"].item() > 0.5
     emulator.save(tmp_path / "fit.nc")
     new = pd.DataFrame({"a": [0.45, 0.45], "b": 0.5, "kind": ["p", "q"]})

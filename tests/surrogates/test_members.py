@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 
 import bayes_emul as be
-from bayes_emul.emulators.methods.fronts import Fronts
 
 METHODS = {
     "process": be.GaussianProcess(),
     "chaos": be.AdaptiveChaos(warmup=100, draws=100),
-    "fronts": Fronts(),
+    "fronts": be.Fronts(),
     "vecchia": be.GaussianProcess(kernel="matern52", exact_runs=50),
     "regression": be.PolynomialChaos(degree=3),
     "stack": be.Stack([be.GaussianProcess(), be.PolynomialChaos(degree=3)]),
@@ -81,3 +80,21 @@ def test_a_periodic_input_has_no_seam(name):
     means = emulator.predict({"phase": [1e-9, 1 - 1e-9], "b": [0.55, 0.55]}).mean
     assert means[0] == pytest.approx(means[1], abs=1e-5)
     assert means[0] == pytest.approx(np.tanh(0.4), abs=0.05)
+
+
+@pytest.mark.parametrize("name", ["fronts", pytest.param("vecchia", marks=pytest.mark.slow)])
+def test_calibration_recovers_where_a_front_lies(name):
+    def simulator(x, theta):
+        return np.tanh(10 * (x - 0.2 - 0.6 * theta))
+
+    runs, x = np.random.default_rng(0).random((150, 2)), np.linspace(0.1, 0.9, 9)
+    inputs = {"x": (0, 1), "theta": (0, 1)}
+    emulator = be.emulate(runs, simulator(*runs.T), inputs=inputs, method=METHODS[name], seed=1)
+    field = be.Observations({"x": x}, simulator(x, 0.4), sd=0.1)
+    calibration = be.Calibration(emulator, field, ["theta"], discrepancy=None)
+    draws = calibration.sample(draws=300, seed=1, workers=1).idata.posterior["theta"].values
+    grid = np.linspace(0, 1, 2001)
+    misfits = np.sum((simulator(x, grid[:, None]) - simulator(x, 0.4)) ** 2, axis=1) / 0.1**2
+    sd = np.sqrt(np.average((grid - 0.4) ** 2, weights=np.exp(-misfits / 2)))
+    assert draws.mean() == pytest.approx(0.4, abs=0.3 * sd)
+    assert draws.std() == pytest.approx(sd, rel=0.2)

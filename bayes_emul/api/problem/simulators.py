@@ -26,6 +26,7 @@ METHODS = {
     "stack": "Stack",
     "adaptive_chaos": "AdaptiveChaos",
     "gaussian_process": "GaussianProcess",
+    "fronts": "Fronts",
     "polynomial_chaos": "PolynomialChaos",
     "probabilistic_chaos": "ProbabilisticChaos",
 }

@@ -41,6 +41,8 @@ class Fronts:
 
     Attributes:
         max_fronts: The most fronts. It keeps those that the runs support, which may be none.
+
+    >>> emulator = be.emulate(x, y, method=be.Fronts())
     """
 
     max_fronts: int = 3

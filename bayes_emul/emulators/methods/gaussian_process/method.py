@@ -111,7 +111,7 @@ class GaussianProcess:
     chains: int = 4
     draws: int = 500
     members: int = 32
-    exact_runs: int = 5_000
+    exact_runs: int = 3_000
 
     def __post_init__(self) -> None:
         check_choice("kernel", self.kernel, ("auto", *FAMILIES))
@@ -167,7 +167,7 @@ class GaussianProcess:
 
     def stack_settings(self) -> StackSettings:
         """In a stack's folds, the hyperparameters are optimised even if they are later sampled."""
-        most_runs = min(self.exact_runs, 2_000)
+        most_runs = self.exact_runs if self._always_exact else np.inf
         return StackSettings(replace(self, bayesian=False), self, most_runs=most_runs)
 
     @property

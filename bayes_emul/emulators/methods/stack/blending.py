@@ -11,7 +11,7 @@ import numpy as np
 from bayes_emul._numerics.arrays import Floats, Ints
 from bayes_emul._numerics.mixture import Mixture
 
-_RESAMPLES = 200
+_RESAMPLES, _MOST_SCORED_ROWS = 200, 3_000
 _LEAST_SHARE = 0.4
 """A member is dropped below this share of an equal weight."""
 _SPREAD_RANGE = (0.5, 10.0)
@@ -26,8 +26,9 @@ def choose_weights(errors: Floats, groups: Ints, rng: np.random.Generator) -> Fl
     The best weights on a few runs are mostly chance, and averaging pulls them together.
     """
     candidates = _lattice(len(errors))
-    scores = np.abs(candidates @ errors)
-    _, group_of = np.unique(groups, return_inverse=True)
+    rows = rng.permutation(len(groups))[:_MOST_SCORED_ROWS]
+    scores = np.abs(candidates @ errors[:, rows])
+    _, group_of = np.unique(groups[rows], return_inverse=True)
     resamples = rng.exponential(size=(group_of.max() + 1, _RESAMPLES))[group_of]
     weights = candidates[np.argmin(scores @ resamples, axis=0)].mean(axis=0)
     weights[weights < _LEAST_SHARE / len(weights)] = 0.0

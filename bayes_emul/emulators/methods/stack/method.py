@@ -11,6 +11,7 @@ from bayes_emul.data.errors import DataError
 from bayes_emul.data.folds import assign_folds
 from bayes_emul.emulators.members.surrogate import Surrogate
 from bayes_emul.emulators.methods.adaptive import AdaptiveChaos
+from bayes_emul.emulators.methods.fronts import Fronts
 from bayes_emul.emulators.methods.gaussian_process import GaussianProcess
 from bayes_emul.emulators.methods.protocol import Method, Runs, stack_settings
 from bayes_emul.emulators.methods.stack.blending import blend, choose_spread, choose_weights
@@ -19,14 +20,13 @@ from bayes_emul.mcmc.running.execution import Execution
 
 _MAX_MEMBERS = 8
 _FEWEST_GROUPS = 8
-_MOST_SCORED_ROWS = 3_000
 _MINOR_WEIGHT = 0.3
 """Below this weight, a member's own disagreement between chains hardly shows in the mixture."""
 
 
 @dataclass(frozen=True, init=False)
 class Stack:
-    """A weighted mixture of `members`, by default a chaos and a Gaussian process.
+    """A weighted mixture of `members`, by default a chaos, a Gaussian process and `Fronts()`.
 
     The weights, and one factor on the width of all intervals, come from cross-validation in
     `folds` folds: by default 5, or 10 below 60 runs. A member that earns no weight is dropped.
@@ -34,7 +34,7 @@ class Stack:
     >>> method = be.Stack([be.AdaptiveChaos(noise="student"), be.GaussianProcess()])
     """
 
-    members: tuple[Method, ...] = (AdaptiveChaos(), GaussianProcess())
+    members: tuple[Method, ...] = (AdaptiveChaos(), GaussianProcess(), Fronts())
     folds: int | None = None
 
     def __init__(self, members: Sequence[Method] = members, *, folds: int | None = None) -> None:
@@ -60,8 +60,7 @@ class Stack:
         fold_of = assign_folds(runs.groups, self.folds or (10 if groups < 60 else 5), rng)
         tried, errors, sds = cross_validate(methods, runs, fold_of, execution.child(1))
 
-        rows = rng.permutation(len(runs.y))[:_MOST_SCORED_ROWS]
-        weights = choose_weights((errors * runs.root_precisions)[:, rows], runs.groups[rows], rng)
+        weights = choose_weights(errors * runs.root_precisions, runs.groups, rng)
         law = blend(weights, errors, sds)
         # A nugget that the user fixed must come out as it went in.
         fixed = any(getattr(method, "nugget", None) for method in methods)

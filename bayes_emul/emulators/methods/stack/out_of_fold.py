@@ -9,6 +9,7 @@ from bayes_emul._numerics.arrays import Bools, Floats, Ints
 from bayes_emul._numerics.chunking import chunks
 from bayes_emul.data.errors import DataError
 from bayes_emul.emulators.methods.protocol import Method, Runs, stack_settings
+from bayes_emul.emulators.methods.stack.blending import choose_weights
 from bayes_emul.mcmc.running.execution import Execution
 
 _EXACT = 1e-6
@@ -16,6 +17,8 @@ _LEAST_TRIAL_RUNS, _AMPLE_TRIAL_RUNS = 40, 70
 """Members first race on two folds, or on one that is ample. Too few runs drop no member."""
 _HOPELESS, _HOPELESS_RUNS = 1.5, 60
 """A member drops out when its mean and median errors are 1.5 + 60 / runs times another's."""
+_DECISIVE_TRIAL_RUNS = 150
+"""A member that earns no weight on this many runs drops out too."""
 _PROMISING = 0.6
 """A screened member's errors must be below this share of the leader's, as a screen flatters."""
 _WORTH_SCREENING = 1e-3
@@ -60,6 +63,9 @@ def cross_validate(
     if trusted and trial_runs >= _LEAST_TRIAL_RUNS:
         sizes = np.abs(results[entered, 0] * weights)[:, trial]
         entered = [entered[k] for k in _hopeful(sizes, _HOPELESS + _HOPELESS_RUNS / trial_runs)]
+    if trusted and trial_runs >= _DECISIVE_TRIAL_RUNS:
+        scaled, rng = (results[entered, 0] * weights)[:, trial], execution.child(len(methods)).rng()
+        entered = [entered[k] for k in choose_weights(scaled, runs.groups[trial], rng).nonzero()[0]]
     for m in (m for m in entered if m not in finished):
         predict(m, 1, folds[first:])
     return entered, results[entered, 0], results[entered, 1]
