@@ -26,6 +26,13 @@ from bayes_emul.emulators.results.fitting import checked_method, fit_table
 from bayes_emul.mcmc.running.execution import Execution
 
 
+class _Unstated(str):
+    """A default that can be told from the same word when the user gives it."""
+
+
+_UNSTATED = _Unstated("auto")
+
+
 def emulate(
     x: Any,
     y: Any,
@@ -35,9 +42,10 @@ def emulate(
     seed: int | np.random.Generator | None = None,
     stochastic: bool | None = None,
     groups: Any = None,
-    transform: str | None = None,
+    transform: str | None = _UNSTATED,
     bounds: Any = None,
     failed: Any = None,
+    fidelity: str | None = None,
     robust: bool | None = None,
     varying_noise: bool | None = None,
     units: Mapping[str, str] | None = None,
@@ -66,6 +74,8 @@ def emulate(
         bounds: `(low, high)`, which no prediction leaves; either may be None. Or a dict of those.
         failed: The value that marks a failed run, or a list of them. Without it, codes such as -999
             and 1e20 are recognised where they stand apart; `[]` says that there are none.
+        fidelity: A column of `x` that says which simulator made each run. Its largest value is the
+            one that is wanted, and the others' runs help to emulate it.
         robust: Whether to look for wild runs, and leave them out with a warning.
         varying_noise: Whether the noise varies with the inputs. Without it, the runs decide.
         units: A unit for any input or output, by name, for summaries, plots and `idata`.
@@ -97,11 +107,13 @@ def emulate(
         drop_failed=drop_failed,
         failed=failed,
         is_curve=coordinate is not None,
+        fidelity=fidelity,
     )
     limits = read_bounds(bounds, table.y, table.names, table.labels)
     if limits is not None:
         table = replace(table, y=np.clip(table.y, *limits))
-    options = _read_options(method, transform, limits, robust, varying_noise, stochastic)
+    options = _read_options(method, transform, robust, varying_noise, stochastic, fidelity)
+    options = replace(options, bounds=limits)
     if components is not None:
         check_whole("components", components, 1, min(table.y.shape))
     positions, axes = _read_coordinate(coordinate, len(table.names))
@@ -119,30 +131,41 @@ def emulate(
 def _read_options(
     method: Method,
     transform: str | None,
-    bounds: Floats | None,
     robust: bool | None,
     varying_noise: bool | None,
     stochastic: bool | None,
+    fidelity: str | None,
 ) -> FitOptions:
     for name, value in {"robust": robust, "varying_noise": varying_noise}.items():
         if not (value is None or isinstance(value, bool | np.bool_)):
             raise DataError(f"{name} is {value!r}. Give True or False, or leave it out.")
     if varying_noise and stochastic is not None and not stochastic:
         raise DataError("varying_noise=True needs a noisy simulator. Leave out stochastic=False.")
-    chooses = transform == "auto" and chooses_its_model(method)
+    members = method.members if isinstance(method, Stack) else (method,)
+    fixed = any(getattr(each, "nugget", None) for each in members)
+    asked = (transform == "auto" and transform is not _UNSTATED) or varying_noise
+    if fixed and asked:
+        raise DataError(
+            "A fixed nugget is a constant variance on a known scale. Leave out either it, or "
+            "transform='auto' and varying_noise=True."
+        )
+    if fidelity is not None and (asked or robust):
+        raise DataError(
+            "With fidelity=, the runs are fitted as they are. Leave out transform='auto', "
+            "robust=True and varying_noise=True; transform='log' and bounds= still apply."
+        )
+    # A method with settings of its own states the model to fit.
+    chooses = isinstance(method, Stack) or method in (GaussianProcess(), AdaptiveChaos())
+    chooses = chooses and not fixed and fidelity is None
+    if transform is _UNSTATED:
+        transform = None
+    chooses = chooses and transform == "auto"
     if varying_noise is None and not (chooses and (stochastic is None or stochastic)):
         varying_noise = False
     robust = chooses if robust is None else bool(robust)
     return FitOptions(
-        transform, bounds, robust, None if varying_noise is None else bool(varying_noise)
+        transform, None, robust, None if varying_noise is None else bool(varying_noise)
     )
-
-
-def chooses_its_model(method: Method) -> bool:
-    """Whether a method leaves its form to the runs. One with settings states the model to fit."""
-    if isinstance(method, Stack):
-        return not any(getattr(member, "nugget", None) for member in method.members)
-    return method in (GaussianProcess(), AdaptiveChaos())
 
 
 def _read_coordinate(coordinate: Any, outputs: int) -> tuple[Floats | None, tuple[str, ...]]:

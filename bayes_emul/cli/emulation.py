@@ -62,6 +62,7 @@ def emulate(
     transform: o.Transform = None,
     bounds: o.Bounds = None,
     failed: o.Failed = None,
+    fidelity: o.Fidelity = None,
     robust: o.Robust = None,
     varying_noise: o.VaryingNoise = None,
     stochastic: o.Stochastic = False,
@@ -93,6 +94,7 @@ def emulate(
             transform=transform,
             stochastic=stochastic,
             drop_failed=drop_failed,
+            fidelity=fidelity,
             **flags.treatments(bounds, failed, robust, varying_noise, known),
             seed=seed,
         )

@@ -63,6 +63,7 @@ def new_inputs(table: Path | None, fit: Any, experiment: str | None) -> pd.DataF
     if isinstance(fit, Emulator):
         needed, outputs, text = list(fit.inputs.names), fit.outputs.names, text_inputs(fit)
         optional = [relation.names[0] for relation in fit.inputs.derived]
+        optional += [fit.cheaper.name] if fit.cheaper else []
         outputs += fit.inputs.columns
     else:
         chosen = pick_experiment(fit.calibration.experiments, experiment)
@@ -91,6 +92,8 @@ def test_runs(files: Sequence[Path], emulator: Emulator) -> tuple[pd.DataFrame, 
     inputs, outputs = emulator.inputs.names, emulator.outputs.names
     with stage("Reading the test runs"):
         source = _source(files)
+        if emulator.cheaper and source.spellings([emulator.cheaper.name]):
+            inputs += (emulator.cheaper.name,)
         x, y = source.select(inputs, text_inputs(emulator)), source.select(outputs)
     held = source.spellings([*inputs, *outputs, *emulator.inputs.columns])
     warn_of_unused(source.names, held, source.label, inputs_are(inputs))

@@ -46,6 +46,9 @@ Bounds = Annotated[
     Names, option(metavar="[NAME=]LOW:HIGH", help="Limits of the outputs; either may be empty.")
 ]
 Failed = Annotated[Names, option(metavar="VALUES", help="Outputs that mark a failed run, or none.")]
+Fidelity = Annotated[
+    str | None, option(metavar="NAME", help="The column of levels; the largest is emulated.")
+]
 Robust = Annotated[
     bool | None, option("--robust/--no-robust", help="Leave out wild runs (the default).")
 ]

@@ -87,7 +87,7 @@ class OutputSpace:
         deviations = divide(self.forward(y) - self.centre, self.scales)
         directions = divide(self.loadings, self.scales)
         if self.reduced:  # The components need not be orthogonal.
-            return np.linalg.lstsq(directions.T, deviations.T)[0].T
+            return np.linalg.lstsq(directions.T, deviations.T)[0].T.astype(float)
         return deviations @ directions.T / np.sum(directions**2, axis=1)
 
     def draw(self, latent: Floats, rng: np.random.Generator) -> Floats:

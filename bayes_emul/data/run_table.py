@@ -11,6 +11,7 @@ import pandas as pd
 from bayes_emul._numerics.arrays import Bools, Floats, Ints
 from bayes_emul.data.columns import as_frame, describe_rows, has_names, numbers, shortened
 from bayes_emul.data.errors import DataError
+from bayes_emul.data.fidelity import CheaperRuns, check_levels, take_fidelity
 from bayes_emul.data.folds import find_groups, find_repeats, find_swept_inputs
 from bayes_emul.data.footers import count_data_rows, summary_words
 from bayes_emul.data.inputs import InputSpace
@@ -33,7 +34,8 @@ class RunTable:
 
     `y` is NaN in the gaps of a curve. `failed` holds the inputs of runs that were dropped.
     `remarks` says what was done, and `notes` what the user should check. `rows` has the label of
-    each run in the user's table, if that is known.
+    each run in the user's table, if that is known. With several fidelities, these runs are the
+    top level's, and `cheaper` has the rest.
     """
 
     inputs: InputSpace
@@ -46,6 +48,7 @@ class RunTable:
     remarks: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     rows: pd.Index | None = None
+    cheaper: CheaperRuns | None = None
 
     @property
     def labels(self) -> pd.Index:
@@ -70,6 +73,7 @@ def read_runs(
     drop_failed: bool = False,
     failed: Any = None,
     is_curve: bool = False,
+    fidelity: str | None = None,
 ) -> RunTable:
     """Check the arguments of `emulate` that describe the runs."""
     frame = as_frame(x, "the runs", _array_names(x, inputs))
@@ -81,6 +85,7 @@ def read_runs(
     count = _count_runs(frame, outputs)
     footer, frame, outputs = frame.index[count:], frame.iloc[:count], outputs.iloc[:count]
     labels = None if labels is None else labels[:count]
+    frame, levels = take_fidelity(frame, fidelity)
     values = _output_values(outputs, "the outputs")
     names = tuple(outputs.columns)
     coded_failed, notes = _placeholders(values, failed, frame.index)
@@ -118,7 +123,10 @@ def read_runs(
         notes,
         frame.index,
     )
-    return _settle_repeats(table, stochastic)
+    if fidelity is None or levels is None:
+        return _settle_repeats(table, stochastic)
+    top = replace(table, failed=table.failed[levels[~usable] == levels.max()])
+    return _split_levels(top, fidelity, levels, usable, stochastic)
 
 
 def read_test_runs(table: RunTable, x: Any, y: Any) -> tuple[Floats, Floats]:
@@ -292,6 +300,22 @@ def _describe_sweep(space: InputSpace, x: Floats) -> list[str]:
     if not swept:
         return []
     return [f"Rows that differ only in {' or '.join(swept)} count as one run in cross-validation."]
+
+
+def _split_levels(
+    table: RunTable, name: str, levels: Floats, usable: Bools, stochastic: bool | None
+) -> RunTable:
+    """The top level's runs, with the others as `cheaper`. `table` has the `usable` rows."""
+    values, positions = np.unique(levels, return_inverse=True)
+    positions = positions[usable]
+    check_levels(name, values, np.bincount(positions, minlength=len(values)), FEWEST_RUNS)
+    *below, top = (
+        _settle_repeats(table.subset(positions == k), stochastic) for k in range(len(values))
+    )
+    x, y = np.vstack([each.x for each in below]), np.vstack([each.y for each in below])
+    groups = np.concatenate([each.groups for each in below])
+    own = np.repeat(np.arange(len(below)), [len(each.y) for each in below])
+    return replace(top, cheaper=CheaperRuns(name, values, x, y, groups, own))
 
 
 def _settle_repeats(table: RunTable, stochastic: bool | None) -> RunTable:

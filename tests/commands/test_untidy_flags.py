@@ -47,3 +47,14 @@ def test_flags_overrule_the_keys(command, untidy):
 def test_a_malformed_flag_is_refused(command, tables, flag):
     status, _, err = command(f"{FIT} {flag}")
     assert status != 0 and f"{flag.split()[0]} has" in err
+
+
+def test_fidelities_go_from_a_table_to_predictions(command, tables):
+    runs = tables[0].assign(mesh=np.arange(30) // 24)
+    runs["y"] *= 1 + runs.mesh
+    runs.to_csv("runs.csv", index=False)
+    assert "helped by 24 runs at 0" in command(f"{FIT} --fidelity mesh").out
+    pd.DataFrame({"x": 1, "a": 2, "b": 1, "mesh": [0, 1]}).to_csv("new.csv", index=False)
+    assert command("predict fit.nc new.csv -o new_y.csv").status == 0
+    np.testing.assert_allclose(pd.read_csv("new_y.csv")["mean"], [3, 6], rtol=0.01)
+    assert "Test runs: 6 rows" in command("validate fit.nc runs.csv").err

@@ -36,7 +36,7 @@ _PLAIN_OPTIONS = {
 }
 RUN_KEYS = (
     *("runs", "outputs", "ignore", "group", "inputs", "method", "units", "coordinate"),
-    *("transform", "bounds", "failed", *_PLAIN_OPTIONS),
+    *("transform", "bounds", "failed", "fidelity", *_PLAIN_OPTIONS),
 )
 
 
@@ -93,6 +93,8 @@ def read_runs(section: Section, named: Mapping[str, Any]) -> RunsToEmulate:
         "units": section.get("units", dict),
         "coordinate": read_coordinate(section),
     }
+    for name in section.at_most_one("fidelity"):
+        options["fidelity"] = spellings.get(source.find(name), source.find(name))
     return RunsToEmulate(source.select(inputs, text), y, options)
 
 

@@ -14,8 +14,16 @@ _MOST_POINTS = 1_000
 
 
 def describe_choices(emulator: FittedEmulator) -> list[str]:
-    """A line for each transform, limit and law of the noise."""
-    return [*_scales(emulator), *_limits(emulator), *_noise(emulator)]
+    """A line for any fidelities, and for each transform, limit and law of the noise."""
+    return [*_fidelities(emulator), *_scales(emulator), *_limits(emulator), *_noise(emulator)]
+
+
+def _fidelities(emulator: FittedEmulator) -> list[str]:
+    if (cheaper := emulator.cheaper) is None:
+        return []
+    counts = zip(np.bincount(cheaper.levels), cheaper.values, strict=False)
+    helped = ", ".join(f"{count:,} runs at {value:g}" for count, value in counts)
+    return [f"Fidelity: this emulates {cheaper.name} = {cheaper.values[-1]:g}, helped by {helped}."]
 
 
 def _scales(emulator: FittedEmulator) -> list[str]:

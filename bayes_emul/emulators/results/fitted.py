@@ -10,6 +10,7 @@ import pandas as pd
 from bayes_emul._numerics.arrays import Bools, Floats, Ints
 from bayes_emul.data.columns import as_frame, describe_rows, has_names
 from bayes_emul.data.errors import DataError, ExtrapolationWarning, warn
+from bayes_emul.data.fidelity import CheaperRuns
 from bayes_emul.data.inputs import InputSpace
 from bayes_emul.data.options import FitOptions
 from bayes_emul.data.outputs import OutputSpace
@@ -18,10 +19,16 @@ from bayes_emul.data.run_table import RunTable, check_transform, read_test_runs
 from bayes_emul.data.unused import inputs_are, warn_of_unused
 from bayes_emul.emulators.members.surrogate import Surrogate
 from bayes_emul.emulators.methods.failures import FailureModel
+from bayes_emul.emulators.methods.fidelities import level_below
 from bayes_emul.emulators.methods.latents import measure_errors
+from bayes_emul.emulators.methods.levels import lower_outputs
 from bayes_emul.emulators.methods.protocol import Method
 from bayes_emul.emulators.results.prediction import Prediction
-from bayes_emul.emulators.results.sources import EmulatorSource, require_error_estimate
+from bayes_emul.emulators.results.sources import (
+    EmulatorSource,
+    joined_source,
+    require_error_estimate,
+)
 
 Outputs = str | int | Sequence[str | int] | None
 _LIKELY = 0.5  # the probability of failure beyond which a prediction warns
@@ -52,6 +59,8 @@ class FittedEmulator:
         wild: (runs, outputs) the values that were left out as wild; None if there were none.
         missing: Likewise the gaps in curves, which `y` has filled in.
         failure_model: Where runs fail; None if none did.
+        cheaper: With several fidelities, the runs below the top level; `x` and `y` are the top's.
+        level_matching: (cheaper levels, 2, outputs) each one's offsets and factors on the top's.
     """
 
     inputs: InputSpace
@@ -72,6 +81,8 @@ class FittedEmulator:
     wild: Bools | None = None
     missing: Bools | None = None
     failure_model: FailureModel | None = None
+    cheaper: CheaperRuns | None = None
+    level_matching: Floats | None = None
 
     def predict(self, x: Any, *, noise: bool = True) -> Prediction:
         """A new run at each row of `x`, or with `noise=False` the function without its nugget."""
@@ -79,7 +90,14 @@ class FittedEmulator:
         labels = x.index if isinstance(x, pd.DataFrame) else pd.RangeIndex(len(coded))
         self._warn_if_outside(coded, labels)
         self._warn_if_failing(coded, labels)
-        return self.predict_coded(coded, noise=noise)
+        levels = self._steps_down(x, len(coded), "the new inputs")
+        if not levels.any():
+            return self.predict_coded(coded, noise=noise)
+        parts = [
+            (levels == steps, self._below(steps).source(coded[levels == steps], noise=noise))
+            for steps in np.unique(levels)
+        ]
+        return Prediction(joined_source(parts), self.outputs.names, transform=self.outputs.mapping)
 
     def failure_probability(self, x: Any) -> Floats:
         """The probability that a run at each row of `x` fails, learned from the runs that did."""
@@ -148,7 +166,7 @@ class FittedEmulator:
         return replace(self, surrogates=surrogates, nugget_correlation=correlation)
 
     def read_test_runs(self, x: Any, y: Any) -> tuple[Floats, Floats]:
-        """Further runs, as arrays like `self.x` and `self.y`."""
+        """Further runs, as arrays like `self.x` and `self.y`; of several fidelities, the top's."""
         runs = read_test_runs(self.table, x, y)
         check_transform(
             self.options.transform, runs[1], self.outputs.names, pd.RangeIndex(len(runs[1]))
@@ -157,7 +175,12 @@ class FittedEmulator:
         self._warn_of_unused(x, "the test runs", *(named if len(named) == 1 else ()))
         if has_names(y) and as_frame(y, "the test outputs").shape[1] > 1:
             self._warn_of_unused(y, "the test outputs")
-        return runs
+        top = self._steps_down(x, len(runs[0]), "the test runs") == 0
+        if not top.any():
+            raise DataError(
+                "No test run is of the top fidelity, which is what is checked. Add some."
+            )
+        return runs[0][top], runs[1][top]
 
     def select(self, output: str | int) -> Self:
         """The emulator of one output alone, by name or position, without refitting."""
@@ -165,12 +188,14 @@ class FittedEmulator:
         used = np.flatnonzero(self.outputs.loadings[:, column])
 
         def own(values: Any) -> Any:
-            return None if values is None else values[:, column : column + 1]
+            return None if values is None else values[..., column : column + 1]
 
         return replace(
             self,
             options=replace(self.options, bounds=own(self.options.bounds)),
             wild=own(self.wild),
+            cheaper=self.cheaper and replace(self.cheaper, y=own(self.cheaper.y)),
+            level_matching=own(self.level_matching),
             missing=own(self.missing),
             outputs=self.outputs.select(column),
             surrogates=tuple(self.surrogates[k] for k in used),
@@ -203,6 +228,26 @@ class FittedEmulator:
         self._warn_of_unused(x, "the new inputs")
         return coded
 
+    def _steps_down(self, table: Any, rows: int, what: str) -> Ints:
+        """(rows,) how many fidelities below the top each row asks for; 0 if it does not say."""
+        named = has_names(table) or isinstance(table, pd.Series)
+        if self.cheaper is not None and named:
+            frame = as_frame(table, what, self.inputs.names)
+            if self.cheaper.name in frame:
+                levels = self.cheaper.read_levels(frame[self.cheaper.name], what)
+                return len(self.cheaper.values) - 1 - levels
+        return np.zeros(rows, dtype=np.int64)
+
+    def _below(self, steps: int) -> Self:
+        """Enough of the emulator of a cheaper level to predict with."""
+        if steps == 0 or self.level_matching is None:
+            return self
+        surrogates = self.surrogates
+        for _ in range(steps):
+            surrogates = tuple(map(level_below, surrogates))
+        outputs = lower_outputs(self.outputs, self.level_matching[-steps])
+        return replace(self, outputs=outputs, surrogates=surrogates)
+
     def _warn_if_failing(self, x: Floats, labels: pd.Index) -> None:
         if self.failure_model is not None and (failing := self.failure_coded(x) > _LIKELY).any():
             warn(
@@ -217,6 +262,7 @@ class FittedEmulator:
         if has_names(table) or isinstance(table, pd.Series):
             names = self.inputs.names
             known = (*names, *self.inputs.columns, *self.outputs.names, *others)
+            known += (self.cheaper.name,) if self.cheaper else ()
             warn_of_unused(as_frame(table, what, names).columns, known, what, inputs_are(names))
 
     def _warn_if_outside(self, x: Floats, labels: pd.Index) -> None:

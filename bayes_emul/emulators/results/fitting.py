@@ -12,6 +12,7 @@ from bayes_emul.data.options import FitOptions
 from bayes_emul.data.run_table import RunTable
 from bayes_emul.emulators.methods.failures import fit_failures
 from bayes_emul.emulators.methods.latents import fit_latents, nugget_correlation
+from bayes_emul.emulators.methods.levels import fit_levels
 from bayes_emul.emulators.methods.protocol import Method
 from bayes_emul.emulators.methods.stack.method import Stack
 from bayes_emul.emulators.results.fitted import FittedEmulator
@@ -29,10 +30,11 @@ def fit_table(
     is_curve: bool,
 ) -> FittedEmulator:
     """Fit runs that have already been checked, without raising the fit's warnings."""
-    fit, missing = (
-        fit_latents(table, method, execution, options, components, is_curve),
-        np.isnan(table.y),
-    )
+    settings, missing = (method, execution, options, components, is_curve), np.isnan(table.y)
+    if table.cheaper is None:
+        fit, matching = fit_latents(table, *settings), None
+    else:
+        fit, matching = fit_levels(table, table.cheaper, *settings)
     return FittedEmulator(
         inputs=table.inputs,
         outputs=fit.outputs,
@@ -51,12 +53,17 @@ def fit_table(
         wild=read_only(fit.wild) if fit.wild.any() else None,
         missing=read_only(missing) if missing.any() else None,
         failure_model=fit_failures(table.inputs, table.x, table.failed, execution.child(_FAILURES)),
+        cheaper=table.cheaper,
+        level_matching=matching,
     )
 
 
 def refit(emulator: FittedEmulator, table: RunTable, execution: Execution) -> FittedEmulator:
-    """Fit other runs as `emulator` was fitted. What it chose for itself is chosen afresh."""
-    old = emulator.outputs
+    """Fit other runs as `emulator` was fitted. What it chose for itself is chosen afresh.
+
+    Runs of cheaper simulators are kept.
+    """
+    old, table = emulator.outputs, replace(table, cheaper=emulator.cheaper)
     components, is_curve = len(old.loadings) if old.reduced else None, old.coordinate is not None
     fitted = fit_table(table, emulator.method, execution, emulator.options, components, is_curve)
     outputs = replace(

@@ -6,14 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from bayes_emul._numerics.arrays import Floats
 from bayes_emul._numerics.chunking import chunks
+from bayes_emul._numerics.arrays import Bools, Floats
 from bayes_emul._numerics.mixture import Mixture
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.inputs import InputSpace
 from bayes_emul.data.outputs import OutputSpace
 from bayes_emul.emulators.members.protocol import Member
 from bayes_emul.emulators.members.surrogate import Surrogate
+from bayes_emul.emulators.results.prediction import MixtureSource, Source
 
 _MOST_JOINT_POINTS = 2_000  # past this a joint covariance is costly, and paths take over
 _AVERAGED_DRAWS = 8
@@ -134,6 +135,29 @@ class EmulatorSource:
         for k, surrogate in enumerate(self.surrogates):
             errors[..., k] *= _nugget_scales(surrogate, z, count, rng)
         return errors
+
+
+def joined_source(parts: Sequence[tuple[Bools, EmulatorSource]]) -> Source:
+    """One law from several, each for the points that its mask marks.
+
+    Two or more are taken as independent, and as Gaussian at each point.
+    """
+    if len(parts) == 1:
+        return parts[0][1]
+    shape = len(parts[0][0]), parts[0][1].shape[1]
+    mean, variance = np.empty((2, *shape))
+    for own, source in parts:
+        blocks = chunks(source.shape[0], source.width)
+        mean[own] = np.concatenate([source.mean(rows) for rows in blocks])
+        variance[own] = np.concatenate([source.variance(rows) for rows in blocks])
+
+    def draw(count: int, rng: np.random.Generator) -> Floats:
+        draws = np.empty((count, *shape))
+        for own, source in parts:
+            draws[:, own] = source.sample(count, rng)
+        return draws
+
+    return MixtureSource(Mixture.gaussian(mean.ravel(), variance.ravel()), shape, draw)
 
 
 def require_error_estimate(surrogates: Sequence[Surrogate]) -> None:

@@ -1,8 +1,10 @@
 """Emulators."""
 
+from bayes_emul.data.fidelity import CheaperRuns
 from bayes_emul.data.options import FitOptions
 from bayes_emul.data.outputs import OutputSpace
 from bayes_emul.data.transforms import Transform
+from bayes_emul.emulators.members.linked import Linked
 from bayes_emul.emulators.members.wrapped import Censored, NoiseLaw, Noisy
 from bayes_emul.emulators.methods.failures import FailureModel
 from bayes_emul.emulators.results.fitted import FittedEmulator
@@ -38,6 +40,13 @@ KINDS = [
             "wild": Field("Values left out as wild, or null", "run output", absent=None),
             "missing": Field("Gaps that `y` has filled in, or null", "run output", absent=None),
             "failure_model": Field("The `failure_model`, or null", absent=None),
+            "cheaper": Field("The `cheaper_runs`, or null", absent=None),
+            "level_matching": Field(
+                "Each cheaper level's modelled outputs are `offset + factor` times those that "
+                "the `outputs` make of its latent ones; or null",
+                "level offset_or_factor output",
+                absent=None,
+            ),
         },
     ),
     Kind(
@@ -109,6 +118,37 @@ KINDS = [
         "A member, conditioned as a Gaussian process on measurements that stand for the runs at "
         "a floor or a ceiling.",
         {"member": Field("The member that was fitted to the other runs"), **_MEASUREMENTS},
+    ),
+    Kind(
+        "cheaper_runs",
+        CheaperRuns,
+        "The runs below the top fidelity. The emulator's own `x` and `y` are the top's.",
+        {
+            "name": Field("The column of the levels"),
+            "values": Field("Its values, rising to the top's", listed=float),
+            "x": Field("The runs' inputs", "run input"),
+            "y": Field("Their outputs", "run output"),
+            "groups": Field("Labels shared by the rows of one run", "run"),
+            "levels": Field("Each run's position in `values`", "run"),
+        },
+    ),
+    Kind(
+        "linked",
+        Linked,
+        "An equal mixture of Gaussian processes, each conditioned on `y`. With `m` the mean of "
+        "`cheap`, each is a priori the sum of a regression on `m^0` to `m^4` and on `m^0` to `m^2` "
+        "times each input, of `slope` times the error of `cheap`, and of a stationary process.",
+        {
+            "cheap": Field("The `mixture` of the level below"),
+            "slope": Field("The factor on its error"),
+            "feature_sds": Field("The prior sds of the coefficients", "process feature"),
+            "kernels": Field("The `kernel` of each stationary process"),
+            "variances": Field("Their factors", "process"),
+            "nuggets": Field("The variance of a run's error", "process"),
+            "points": Field("The standardised runs", "point input"),
+            "y": Field("Their standardised outputs", "point"),
+            "anchors": Field("The points at which paths are drawn", "anchor input"),
+        },
     ),
     Kind(
         "failure_model",
