@@ -45,7 +45,7 @@ PROBLEMS: dict[str, tuple[Callable[..., Floats], Callable[..., Floats], int, int
 def ours(x: Floats, y: Floats, new: Floats) -> tuple[Floats, Floats]:
     import bayes_emul as be
 
-    prediction = be.emulate(x, y, transform="auto", seed=1, workers=1).predict(new)
+    prediction = be.emulate(x, y, seed=1, workers=1).predict(new)
     return prediction.mean, prediction.sd
 
 

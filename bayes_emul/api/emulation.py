@@ -70,7 +70,7 @@ def emulate(
             Without it, rows that differ only in an input such as time are grouped.
         transform: "auto" takes a logarithm or the like where that predicts better, and keeps to a
             floor or ceiling at which the runs pile up. "log" always takes the logarithm, and None
-            does neither.
+            does neither. A method with settings of its own gets "auto" only if you pass it.
         bounds: `(low, high)`, which no prediction leaves; either may be None. Or a dict of those.
         failed: The value that marks a failed run, or a list of them. Without it, codes such as -999
             and 1e20 are recognised where they stand apart; `[]` says that there are none.
@@ -158,8 +158,7 @@ def _read_options(
     chooses = isinstance(method, Stack) or method in (GaussianProcess(), AdaptiveChaos())
     chooses = chooses and not fixed and fidelity is None
     if transform is _UNSTATED:
-        transform = None
-    chooses = chooses and transform == "auto"
+        transform = "auto" if chooses else None
     if varying_noise is None and not (chooses and (stochastic is None or stochastic)):
         varying_noise = False
     robust = chooses if robust is None else bool(robust)

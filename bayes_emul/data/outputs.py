@@ -43,11 +43,6 @@ class OutputSpace:
         return len(self.names)
 
     @property
-    def log(self) -> bool:
-        """Whether the model is for the logarithm of the outputs."""
-        return set(self.mapping.kinds) == {"log"} and not self.mapping.origins.any()
-
-    @property
     def is_linear(self) -> bool:
         """Whether `backward` is the identity."""
         return bool(self.mapping.linear.all())

@@ -20,7 +20,7 @@ def untidy(tables):
 
 
 def test_the_summary_names_each_choice_and_the_flag_that_overrules_it(command, untidy):
-    status, out, _ = command(f"{FIT} --transform auto --bounds 0:")
+    status, out, _ = command(f"{FIT} --bounds 0:")
     assert status == 0
     for words in ("never below 0, as --bounds says", "--no-robust", "--failed none"):
         assert words in out

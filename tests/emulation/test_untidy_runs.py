@@ -16,7 +16,7 @@ TIMES = np.linspace(0, 1, 30)
 
 
 def fit(x, y, method=GP, **settings):
-    return be.emulate(x, y, method=method, seed=1, workers=1, **{"transform": "auto"} | settings)
+    return be.emulate(x, y, method=method, seed=1, workers=1, **settings)
 
 
 def runs(count, names="abc", seed=0, repeats=1):

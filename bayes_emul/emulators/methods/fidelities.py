@@ -6,6 +6,7 @@ discrepancy is. So the size of each part is sampled from its posterior, not esti
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -24,7 +25,6 @@ from bayes_emul.emulators.methods.protocol import Method, Runs
 from bayes_emul.emulators.methods.stack.blending import choose_weights
 from bayes_emul.emulators.methods.treatments.pilot import held_out, some_rows
 from bayes_emul.kernels.kernel import Kernel
-from bayes_emul.kernels.profiles import profile
 from bayes_emul.mcmc.running.execution import Execution
 
 _FEWEST_TO_COMPARE = 8  # fewer dear runs cannot rank two emulators; the link can vanish by itself
@@ -102,15 +102,15 @@ def _link(cheap: Surrogate, runs: Runs, execution: Execution) -> Linked:
     centred = seen.mean[0] - seen.mean.mean()
     slope = float(centred @ some.y / (centred @ centred + 0.01))
     features, inherited = link_features(seen.mean, some.z[None]), slope**2 * seen.covariance()
-    gaps = (some.z[:, None] - some.z) ** 2
-    gaps = np.where(inputs.categorical, np.minimum(gaps, 1.0), gaps)
+    stationary = partial(Kernel.stationary, categorical=inputs.categorical, radial=True)
+    z, families = some.z[None], [stationary(name, np.ones(inputs.size)) for name in _FAMILIES]
 
     def log_likelihood(states: Floats) -> Floats:
         sizes = _Sizes.of(states, runs.stochastic)
-        squares = np.moveaxis(gaps @ sizes.lengths.T**-2, -1, 0)
-        shapes = np.empty(squares.shape)
-        for rough, family in enumerate(_FAMILIES):
-            shapes[sizes.rough == rough] = profile(family, 2.0, squares[sizes.rough == rough])
+        shapes = np.empty((len(states), len(some.y), len(some.y)))
+        for rough in np.unique(sizes.rough):
+            own = sizes.rough == rough
+            shapes[own] = families[int(rough)].matrices(z, z, lengths=sizes.lengths[own])
         smooth = sizes.variances[:, None, None] * shapes + inherited
         factors = np.linalg.cholesky(
             run_covariances(features * sizes.feature_sds[:, None], smooth, sizes.nuggets)
@@ -123,7 +123,7 @@ def _link(cheap: Surrogate, runs: Runs, execution: Execution) -> Linked:
     states = rng.standard_normal((_PARTICLES[few], _LENGTH + 1 + inputs.size))
     sizes = _Sizes.of(_anneal(log_likelihood, states, rng)[: _DRAWS[few]], runs.stochastic)
     kernels = tuple(
-        Kernel.stationary(_FAMILIES[int(rough)], lengths, inputs.categorical, radial=True)
+        stationary(_FAMILIES[int(rough)], lengths)
         for rough, lengths in zip(sizes.rough, sizes.lengths, strict=True)
     )
     anchors = inputs.standardise(inputs.from_unit(rng.random((_ANCHORS, inputs.size))))

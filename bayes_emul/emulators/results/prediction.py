@@ -85,7 +85,6 @@ class Prediction:
 
     source: Source
     names: tuple[str, ...]
-    log: bool = False
     transform: Transform | None = None
 
     @cached_property
@@ -162,7 +161,7 @@ class Prediction:
     @cached_property
     def _transform(self) -> Transform | None:
         """None if it would change nothing."""
-        transform = Transform.named("log", len(self.names)) if self.log else self.transform
+        transform = self.transform
         return None if transform is None or transform.linear.all() else transform
 
     @cached_property

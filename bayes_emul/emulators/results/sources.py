@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from bayes_emul._numerics.chunking import chunks
 from bayes_emul._numerics.arrays import Bools, Floats
+from bayes_emul._numerics.chunking import chunks
 from bayes_emul._numerics.mixture import Mixture
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.inputs import InputSpace

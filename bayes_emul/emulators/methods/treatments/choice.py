@@ -32,6 +32,7 @@ _NOISY_SHARE = 0.6  # of the held-out variance; above it, the nugget is what lim
 _NOISY_GAIN = 0.05  # in log score for each run; no richer method makes up for noise
 _KNEE_STEPS = (0.1, 0.4, 2.5, 10.0)  # factors on the width of an asinh that wins
 _FAR_SMALLER = 0.8  # with errors under this share, a gain within its standard error is enough
+_TINY_ERROR, _FINE_SHARE, _NEARLY_ALL = 1e-4, 0.01, 0.95  # of the sd, of a value, and of the runs
 _MOST_CONTESTED = 2_000  # rows on which the plain fit and its rival are compared
 
 
@@ -80,6 +81,13 @@ class OutputFit:
         return HeldOut(self.treatment.transform, *columns)
 
     @property
+    def all_but_exact(self) -> bool:
+        """Whether the errors are tiny beside the outputs' spread, and beside the smallest ones."""
+        errors = self.held_out.errors()
+        small = np.mean(errors < _FINE_SHARE * np.abs(self.y)) > _NEARLY_ALL
+        return bool(small and errors.mean() < _TINY_ERROR * self.y.std())
+
+    @property
     def noisy(self) -> bool:
         """Whether the runs scatter about the function by more than it is in doubt."""
         sds = held_out(self.surrogate, self.runs)[1][self.treatment.used(self.y)]
@@ -105,7 +113,9 @@ def fit_output(
         return _fit(runs.subset(rows), own, method, stream)
 
     winner = contestant(untreated, execution)
-    if not winner.noisy and not proposal.wild.any():
+    if winner.all_but_exact:
+        proposal = untreated  # It has exact moments, which a transform would give up for nothing.
+    elif not winner.noisy and not proposal.wild.any():
         # What the pilot took for noise was structure that it could not follow.
         proposal = _propose(runs, untreated, options, screen, smooth=True)
     treatment = untreated
