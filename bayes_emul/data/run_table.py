@@ -108,7 +108,7 @@ def read_runs(
             f"in {describe_rows(frame.index[np.flatnonzero(gaps.any(axis=1))])}."
         )
     if failed is None:
-        remarks += _describe_plateau(values, names)
+        remarks += _describe_plateau(values, names, find_repeats(space.standardise(coded)))
     if labels is None:
         remarks += _describe_sweep(space, coded)
     table = RunTable(
@@ -242,10 +242,11 @@ def _placeholders(y: Floats, failed: Any, rows: pd.Index) -> tuple[Bools, tuple[
     return found, (note,)
 
 
-def _describe_plateau(y: Floats, names: Sequence[str]) -> list[str]:
+def _describe_plateau(y: Floats, names: Sequence[str], settings: Ints) -> list[str]:
     """Any value could be a placeholder, but one that is no customary code is likelier a step."""
+    once = np.unique(settings, return_index=True)[1]  # replicates make no plateau
     for name, column in zip(names[:MOST_SEPARATE_OUTPUTS], y.T, strict=False):
-        if (value := lone_plateau(column[~np.isnan(column)])) is not None:
+        if (value := lone_plateau(column[once][~np.isnan(column[once])])) is not None:
             return [
                 f"{name} is exactly {value:g} in {np.sum(column == value):,} runs, far from the "
                 f"rest. That was fitted as a step; if those runs failed, give failed={value:g}."
