@@ -96,15 +96,19 @@ def sample_with_budget(
     check_whole("budget", budget, LEAST_BUDGET, MOST_BUDGET)
     if batch is not None:
         check_whole("batch", batch, 1, budget)
-    statement, campaign = run_campaign(problem.calls, budget, batch, stochastic, execution)
-    own = statement.experiments[campaign.experiment]
-    assert own.emulator is not None
-    own = changed(own, simulator=Emulator.of(own.emulator))
-    statement = changed(statement, experiments=statement.experiments | {campaign.experiment: own})
     # The executor and the folder are for the runs. Sampling takes seconds.
     here = replace(execution, executor=None, workers=None, checkpoint=None)
-    with stage("Sampling the posterior"):
-        return with_campaign(draw_posterior(Model.of(hold(statement)), here, *lengths), campaign)
+
+    def sample(statement: Statement) -> SampledPosterior:
+        experiments = dict(statement.experiments)
+        for name, each in statement.experiments.items():
+            if each.emulator and not isinstance(each.emulator, Emulator):
+                experiments[name] = changed(each, simulator=Emulator.of(each.emulator))
+        model = Model.of(hold(changed(statement, experiments=experiments)))
+        with stage("Sampling the posterior"):
+            return draw_posterior(model, here, *lengths)
+
+    return with_campaign(*run_campaign(problem.calls, sample, budget, batch, stochastic, execution))
 
 
 def with_campaign(posterior: SampledPosterior, campaign: Campaign | None) -> SampledPosterior:

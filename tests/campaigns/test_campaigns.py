@@ -11,6 +11,7 @@ from scipy import stats
 import bayes_emul as be
 from bayes_emul.campaigns.focus.particles import track_posterior
 from bayes_emul.campaigns.focus.processes import JointProcesses
+from bayes_emul.campaigns.focus.wave import Wave
 from bayes_emul.cli import main
 from bayes_emul.data.inputs import InputSpace
 
@@ -113,6 +114,22 @@ def assert_member_is_consistent(emulator):
         np.testing.assert_allclose(
             slopes.covariance(other), crossed, atol=0.02 * np.abs(crossed).max()
         )
+
+
+def test_a_few_far_draws_where_the_emulator_is_unsure_call_for_runs(monkeypatch):
+    found, check = [], Wave.doubtful
+
+    def with_strays(wave, draws):
+        strays = {name: np.append(own, [0.6] * 2) for name, own in draws.items()}
+        found.append((check(wave, draws), check(wave, strays)))
+        return found[-1][len(found) == 1]
+
+    monkeypatch.setattr(Wave, "doubtful", with_strays)
+    field = be.Observations(None, np.sin(3 * Y)[None], sd=0.01)
+    model = be.Calibration(lambda a, k: np.sin(3 * decay(T, a, k)), field, PRIORS)
+    runs = model.sample(budget=80, draws=250, **QUICK).runs
+    assert found[0][0] is None and list(found[0][1]["a"]) == [0.6, 0.6]
+    assert runs.query("a == 0.6 and k == 0.6").shape[0] == 1
 
 
 def test_a_small_budget_is_kept_to_and_owned_up_to():

@@ -192,7 +192,7 @@ class Problem:
                 )
             lengths["stochastic"] = run[0].get("stochastic", bool, default=False)
         calibration = self.calibration(**execution)
-        with stage("Sampling the posterior"):
+        with stage("Choosing runs" if "budget" in lengths else "Sampling the posterior"):
             return calibration.sample(**lengths, **execution)
 
     def match(self, **execution: Any) -> Match:

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_emul._numerics.arrays import Floats
-from bayes_emul.calibration.model.unknowns import count_of
+from bayes_emul.calibration.model.unknowns import Values, count_of
+from bayes_emul.calibration.results.posterior import SampledPosterior
 from bayes_emul.calibration.statement.statement import Statement
 from bayes_emul.campaigns.choosing.batches import TooFewSettings, is_new
 from bayes_emul.campaigns.feasible import representative_rows
@@ -37,12 +38,13 @@ _EXPLORED, _EXPLORED_IF_POOR = 0.15, 0.5
 
 def run_campaign(
     describe: Callable[[Outcome | None], Calls],
+    sample: Callable[[Statement], SampledPosterior],
     budget: int,
     batch: int | None,
     stochastic: bool,
     execution: Execution,
-) -> tuple[Statement, Campaign]:
-    """The problem with an emulator in its simulator's place, and the account of the runs.
+) -> tuple[SampledPosterior, Campaign]:
+    """The posterior with an emulator in its simulator's place, and the account of the runs.
 
     `describe` gives the calls, at first provisionally and then in the light of one result.
     """
@@ -56,7 +58,7 @@ def run_campaign(
         if not good:
             raise DataError(f"Every run of the first wave failed. {loop.failures}")
         loop.calls = describe(good[0])
-        result = loop.finish()
+        result = loop.finish(sample)
     runner.warn_of_failures(pd.RangeIndex(len(runner.outcomes)))
     return result
 
@@ -76,30 +78,37 @@ class _Loop:
     surprises: list[Floats] = field(default_factory=list)
     summaries: list[tuple[float, Floats]] = field(default_factory=list)
 
-    def finish(self) -> tuple[Statement, Campaign]:
+    def finish(
+        self, sample: Callable[[Statement], SampledPosterior]
+    ) -> tuple[SampledPosterior, Campaign]:
         """Go on from the first wave."""
         fitter = Fitter(self.calls, self.stochastic, self.runner.execution.child(0))
         while True:
             with single_threaded_blas():
                 self._learn(fitter)
-            purpose = self._next_purpose()
-            planned = len(self.batches) < len(self.plan.waves)
-            if len(self._x) == self.budget or not (purpose or planned):
-                break
-            if not self.run_wave(purpose):
-                purpose = SETTLED  # every setting that matters has been run
+            purpose, doubtful = self._next_purpose(), None
+            spent = len(self._x) == self.budget
+            planned = len(self.batches) < len(self.plan.waves) and not spent
+            if self.wave and purpose == SETTLED and not planned:
+                # The full sample can reach regions that a few hundred points did not.
+                posterior = sample(self.wave.model.statement)
+                if (doubtful := self.wave.doubtful(posterior.values)) is None:
+                    return posterior, self._account(self.wave, True, posterior)
+                purpose = EXPLORE
+            if spent or not self.run_wave(purpose, doubtful):
                 break
         if self.wave is None:
             raise DataError(f"Too few runs succeeded to fit an emulator. {self.failures}")
-        statement = self.wave.final_statement(purpose == SETTLED)
-        return statement, self._account(purpose == SETTLED, self.wave.emulator_share(statement))
+        settled = not spent  # as every discrete setting that matters has been run
+        posterior = sample(self.wave.final_statement(settled))
+        return posterior, self._account(self.wave, settled, posterior)
 
-    def run_wave(self, purpose: str) -> bool:
+    def run_wave(self, purpose: str, among: Values | None = None) -> bool:
         """Make the next wave's runs, and say whether there were any."""
         number, done = len(self.batches), len(self._x)
         if number == len(self.plan.waves):
             with single_threaded_blas():
-                x = self._choose(purpose)
+                x = self._choose(purpose, among)
             if len(x) == 0:
                 return False
             self.plan.add(purpose, x[:, self.calls.chosen])
@@ -149,7 +158,7 @@ class _Loop:
         share = _EXPLORED_IF_POOR if self.wave.excess_misfit else _EXPLORED
         return EXPLORE if explored < share * len(self._x) else SETTLED
 
-    def _choose(self, purpose: str) -> Floats:
+    def _choose(self, purpose: str, among: Values | None = None) -> Floats:
         """The next calls: fewer, or none, where discrete inputs leave no more that would help."""
         size, done = int(self.calls.chosen.sum()), len(self._x)
         workers = self.runner.execution.workers or 1
@@ -160,10 +169,10 @@ class _Loop:
         if self.wave is None:
             return self._spread_calls(count)
         try:
-            return self.wave.next_calls(count, purpose == EXPLORE, self._rng(2))
+            return self.wave.next_calls(count, purpose == EXPLORE, self._rng(2), among)
         except TooFewSettings as few:
             if few.left:
-                return self.wave.next_calls(few.left, purpose == EXPLORE, self._rng(2))
+                return self.wave.next_calls(few.left, purpose == EXPLORE, self._rng(2), among)
             return self._x[:0] if purpose == EXPLORE else self._choose(EXPLORE)
 
     def _spread_calls(self, count: int) -> Floats:
@@ -177,14 +186,14 @@ class _Loop:
         ranks = pd.DataFrame(pool[:, self.calls.chosen]).rank().to_numpy()
         return pool[representative_rows(ranks, min(done + count, len(pool)))[done:]]
 
-    def _account(self, settled: bool, share: float) -> Campaign:
+    def _account(self, wave: Wave, settled: bool, posterior: SampledPosterior) -> Campaign:
         inputs = self.calls.table(self._x)
         table = self.runner.table(inputs)
         outputs = table.iloc[:, inputs.shape[1] : -1]
         sizes = [len(x) for _, x in self.batches]
         return Campaign(
             settled=settled,
-            emulator_share=share,
+            emulator_share=wave.emulator_share(posterior.calibration),
             budget=self.budget,
             experiment=self.calls.experiment.name,
             inputs={str(name): _plain(column) for name, column in inputs.items()},

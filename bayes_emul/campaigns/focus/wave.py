@@ -22,11 +22,14 @@ from bayes_emul.campaigns.focus.calls import Calls
 from bayes_emul.campaigns.focus.emulation import Fitter, across_settings, with_nuggets
 from bayes_emul.campaigns.focus.particles import track_posterior
 from bayes_emul.data.frozen import changed
+from bayes_emul.data.outputs import divide
 from bayes_emul.emulators.results.fitted import FittedEmulator
 
 # A run is near if its chi-square exceeds the best by less than this for each parameter.
 _NEAR = 4.0
 _TARGETS = 60
+# Draws where the emulator's error exceeds the measurements' may hold this share of a variance.
+_CHECKED_DRAWS, _DOUBTFUL_SHARE = 100, 0.05
 _CURVATURE_POINTS, _CURVATURE_STEP = 16, 0.01
 # Candidates reach a little beyond the posterior, as its edges are where the error is largest.
 _REACH = 1.3
@@ -118,10 +121,31 @@ class Wave:
         both = [self.calls.residuals(x, each, variances) for each in (y, predicted)]
         return np.sum((both[0] - both[1]) ** 2, axis=1)
 
-    def next_calls(self, count: int, exploring: bool, rng: np.random.Generator) -> Floats:
-        """The best calls for this posterior, or if `exploring` for plausible regions beyond it."""
+    def doubtful(self, draws: Values) -> Values | None:
+        """The posterior's draws at which the emulator is unsure, if they are many or far out."""
+        if self.flat.stochastic:
+            return None
+        model, count = self._experiment, count_of(draws)
+        table = np.column_stack([model.parameter(draws, n) for n in model.experiment.parameters])
+        squares = np.max(divide(table - table.mean(axis=0), table.std(axis=0)) ** 2, axis=1)
+        order = np.argsort(-squares)
+        spacing = max(count // _CHECKED_DRAWS, 1)
+        rows = np.concatenate([order[:_CHECKED_DRAWS], order[_CHECKED_DRAWS::spacing]])
+        shares = np.where(np.arange(len(rows)) < _CHECKED_DRAWS, 1, spacing) / count
+        unsure = Stakes.of(model, take(draws, rows)).errors.sum(axis=1) > 1
+        if (shares * (1 + squares[rows])) @ unsure <= _DOUBTFUL_SHARE:
+            return None
+        return take(draws, rows[unsure])
+
+    def next_calls(
+        self, count: int, exploring: bool, rng: np.random.Generator, among: Values | None = None
+    ) -> Floats:
+        """The best calls for this posterior, or if `exploring` for plausible regions beyond it.
+
+        Those are `among` some draws, if any are given.
+        """
         if exploring:
-            draws = candidates = plausible_values(self.model, count, rng)
+            draws = candidates = among or plausible_values(self.model, count, rng)
         else:
             centre = self.points.mean(axis=0)
             wider = self.model.values(centre + _REACH * (self.points - centre))
