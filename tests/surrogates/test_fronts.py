@@ -88,3 +88,25 @@ def test_sobol_indices_of_a_step_are_right():
     inputs = dict.fromkeys("abc", (0, 1))
     indices = be.emulate(x, y, inputs=inputs, method=Fronts(), seed=1).sobol()
     np.testing.assert_allclose(indices["first"], [1 / 3, 1 / 3, 0], atol=0.06)
+
+
+AWKWARD = {
+    "three runs": {"a": [0.0, 0.4, 1.0]},
+    "one input": {"a": np.linspace(0, 1, 30)},
+    "more inputs than runs": dict(
+        zip("abcdefghijklmnop", np.random.default_rng(0).random((16, 9)), strict=True)
+    ),
+    "collinear": {"a": NEW[:40, 0], "b": NEW[:40, 1], "c": NEW[:40, 0] - NEW[:40, 1]},
+    "switches": {"a": np.arange(32) % 2, "b": np.arange(32) // 16, "c": NEW[:32, 0]},
+    "only categories": {"a": list("pq") * 12, "b": list("uvw") * 8},
+}
+
+
+@pytest.mark.filterwarnings("ignore::bayes_emul.data.errors.BayesEmulWarning")
+@pytest.mark.parametrize("name", AWKWARD)
+def test_awkward_designs_give_a_finite_fit_that_follows_the_runs(name):
+    x = pd.DataFrame(AWKWARD[name])
+    y = 1.0 * (x["a"].rank() > len(x) / 2 + 0.5) + 0.01 * np.sin(np.arange(len(x)))
+    prediction = be.emulate(x, y, method=Fronts(), transform=None, seed=1).predict(x)
+    assert np.isfinite(prediction.sd).all()
+    assert np.abs(prediction.mean - y).mean() < 0.2

@@ -56,7 +56,7 @@ class Fronts:
         with single_threaded_blas():
             search, problem, fit = self._find(runs, execution)
             fit = search.smoothed(_polished(search, problem, fit))
-            fits = _draws(fit, execution.child(2).rng()) if fit.placement else [fit]
+            fits = _draws(fit, execution.child(2).rng()) if _has_step(fit) else [fit]
             widening = optimism(fit.freedom(), len(fit.problem.rows)) ** WIDENING_POWER
             members = tuple(_process(each, search, widening) for each in fits)
         weights, labels = np.full(len(members), 1 / len(members)), ("Fronts",) * len(members)
@@ -121,6 +121,14 @@ def _polished(search: FrontSearch, problem: Problem, fit: FrontFit) -> FrontFit:
     nearest = others[np.argsort(levels.min(axis=0, initial=np.inf), kind="stable")]
     rows = np.append(fit.problem.rows, nearest)[:_MOST_RUNS]
     return search.polished(fit, problem.subset(np.sort(rows)))
+
+
+def _has_step(fit: FrontFit) -> bool:
+    """Return whether some front has too few runs within its width to fix where it lies."""
+    placement = fit.placement
+    levels = np.abs(placement.coefficients @ fit.problem.columns)
+    within = np.sum(levels < np.exp(-placement.log_sharpness)[:, None], axis=1)
+    return bool(np.any(within < placement.free.sum(axis=1)))
 
 
 def _draws(fit: FrontFit, rng: np.random.Generator) -> list[FrontFit]:
