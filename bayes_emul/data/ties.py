@@ -28,14 +28,15 @@ def find_limits(inputs: InputSpace, x: Floats, y: Floats, shared: bool) -> Float
     inner = ((x > x.min(axis=0)) & (x < x.max(axis=0)))[:, ranged].all(axis=1)
     settings = find_repeats(inputs.standardise(x))
     limits = np.repeat([[-np.inf], [np.inf]], y.shape[1], axis=1)
-    for limit, ends, overall in zip(
-        limits, (np.nanmin(y, axis=0), np.nanmax(y, axis=0)), (np.min, np.max), strict=True
-    ):
-        for j in np.flatnonzero(np.sum(y[inner] == ends, axis=0) >= _FEWEST_TIES):
-            tied = y[:, j] == ends[j]
-            others = np.unique(y[~tied, j], return_counts=True, equal_nan=False)[1]
+    least, most = np.nanmin(y, axis=0), np.nanmax(y, axis=0)
+    for limit, ends, overall in zip(limits, (least, most), (np.min, np.max), strict=True):
+        for j in np.flatnonzero(
+            (np.sum(y[inner] == ends, axis=0) >= _FEWEST_TIES) & (least < most)
+        ):
+            tied, between = y[:, j] == ends[j], (least[j] < y[:, j]) & (y[:, j] < most[j])
+            others = np.unique(y[between, j], return_counts=True)[1]
             # Rounded outputs tie everywhere, but zero is a limit for counts however they tie.
-            piled = len(others) and (ends[j] == 0 or tied.sum() > 2 * others.max())
+            piled = ends[j] == 0 or tied.sum() > 2 * others.max(initial=0)
             if piled and len(np.unique(settings[tied & inner])) >= _FEWEST_TIES:
                 limit[j] = ends[j]
         if shared and overall(ends) in limit:

@@ -3,6 +3,8 @@
 Each case runs quickly with a Gaussian process, and among the slow tests with the default method.
 """
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -146,8 +148,9 @@ def test_moments_and_indices_are_those_of_the_floored_output():
 def test_runs_on_the_floor_correct_a_fit_that_would_rise_among_them():
     a = np.linspace(0, 1, 41)
     y = np.where(a < 0.4, np.maximum(np.cos(9 * a), 0), 0.0)
-    prediction = fit({"a": a}, y).predict({"a": np.linspace(0.25, 1, 50)})
-    assert prediction.mean.max() < 0.02
+    emulator, beyond = fit({"a": a}, y), {"a": np.linspace(0.25, 1, 50)}
+    assert emulator.predict(beyond).mean.max() < 0.02
+    assert pickle.loads(pickle.dumps(emulator)).predict(beyond).mean.max() < 0.02  # as to a worker
 
 
 @pytest.mark.parametrize("transform", ["auto", None])

@@ -110,10 +110,14 @@ class Censored(Member):
     def paths(self, count: int, rng: np.random.Generator) -> Callable[[Floats], Floats]:
         return self._posterior.paths(count, rng)
 
+    def _own_variances(self, points: Floats) -> Floats:
+        """A method, not a closure, so that a member that has been used can go to a worker."""
+        return self.variances
+
     @cached_property
     def _posterior(self) -> Member:
         seen = self.member.at(self.points[None])
         cholesky = np.linalg.cholesky(seen.covariance()[0] + np.diag(self.variances))
         surprises = np.linalg.solve(cholesky, self.values - seen.mean[0])
-        measured = Noisy(self.member, lambda _: self.variances, self.nugget)
+        measured = Noisy(self.member, self._own_variances, self.nugget)
         return Conditioned(measured, self.nugget, seen, cholesky, surprises)
