@@ -76,6 +76,25 @@ def test_a_wrong_acceptance_ratio_fails_that_check(move, monkeypatch):
     assert least_p_value_after(move) < 1e-3
 
 
+@pytest.mark.parametrize("power", [moves_module._RESCUE_POWER, "left out of the ratio"])
+def test_rescues_leave_the_posterior_invariant_only_with_their_chance_in_the_ratio(
+    power, monkeypatch
+):
+    rng, target = np.random.default_rng(0), Batched(lambda u: np.zeros(len(u)), 1)
+    narrow = Proposal(Components(np.ones(1), np.zeros((1, 1)), np.full((1, 1, 1), 0.5)))
+    walkers = Walkers.at(target, rng.standard_normal((800, 1)))
+    weights = Moves(target, narrow, {}).log_weight(walkers)
+    moves = Moves(target, narrow, {"drift": 0.6, "rescue": np.quantile(weights, 0.7)})
+    if isinstance(power, str):
+        right = Moves._log_chance
+        monkeypatch.setattr(
+            Moves, "_log_chance", lambda self, w: right(self, w) * (np.ndim(w) == 0)
+        )
+    u = np.array([moves.rescues(walkers.take([k]), w, 8, rng)[0].u for k, w in enumerate(weights)])
+    assert np.mean(u.ravel() != walkers.u.ravel()) > 0.3
+    assert (stats.kstest(np.abs(u.ravel()), "halfnorm").pvalue > 1e-3) != isinstance(power, str)
+
+
 def run(function, size, draws=500):
     execution = Execution.create(1, workers=1)
     return sample_target(Batched(function, size), execution, draws=draws).draws["u"]
@@ -114,10 +133,16 @@ def test_a_thin_ring_is_covered_evenly():
 
 def sampler_with(**repeats):
     tunings = warm_up(Linear(), Execution.create(2))
-    return ScoreSampler(Linear(), [replace(each, repeats=repeats) for each in tunings])
+    return ScoreSampler(
+        Linear(),
+        [
+            replace(each, repeats=repeats, steps=each.steps | {"rescue": each.steps["rescue"] - 2})
+            for each in tunings
+        ],
+    )
 
 
-@pytest.mark.parametrize("repeats", [{}, {"drift": 12}, {"hop": 1, "leap": 1}], ids=str)
+@pytest.mark.parametrize("repeats", [{"rescue": 16}, {"drift": 3}, {"hop": 1, "leap": 1}], ids=str)
 def test_chains_of_each_kind_of_sweep_are_exact(repeats):
     sampler, execution = sampler_with(jump=1, **repeats), Execution.create(0, workers=1)
     u = run_chains(sampler, execution, chains=4, warmup=50, draws=300).draws["u"]

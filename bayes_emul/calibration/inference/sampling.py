@@ -30,7 +30,7 @@ from bayes_emul.mcmc.samplers.proposal import Proposal
 from bayes_emul.mcmc.samplers.sampler import SWEEPS_PER_BATCH, ScoreSampler, first_states
 from bayes_emul.mcmc.samplers.warm_up import Tuning, retuned, warm_up
 
-_FIRST_EVALUATIONS, _MOST_EVALUATIONS = 3000, 500_000
+_FIRST_EVALUATIONS, _MOST_EVALUATIONS = 4000, 500_000
 """Per chain: what the first stretch aims at, and where an unconverged run is reported as such."""
 _MOST_DRAWS, _MOST_REFINEMENTS = 20_000, 3
 _HOPELESS = 60

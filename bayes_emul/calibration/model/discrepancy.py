@@ -36,7 +36,7 @@ class Anchors(NamedTuple):
     covariance: Floats | None
 
 
-class Process:
+class DiscrepancyProcess:
     """One experiment's discrepancy. A `plain` one is never scaled or orthogonal."""
 
     def __init__(
@@ -96,7 +96,7 @@ class Condition(NamedTuple):
 class DiscrepancyLaw:
     """At m `cells`: a correlation of settings, times one of outputs, times each cell's `sd`."""
 
-    process: Process
+    process: DiscrepancyProcess
     cells: Cells
     design: Floats
     lengths: Floats

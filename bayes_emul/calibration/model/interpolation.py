@@ -12,7 +12,7 @@ from scipy.linalg import solve_triangular
 
 from bayes_emul._numerics.arrays import Floats, Ints
 from bayes_emul._numerics.triangular import pivoted_root
-from bayes_emul.calibration.model.discrepancy import Process
+from bayes_emul.calibration.model.discrepancy import DiscrepancyProcess
 from bayes_emul.calibration.model.emulator_response import EmulatorResponse
 from bayes_emul.calibration.model.experiment import Site, places_of
 from bayes_emul.calibration.model.likelihood import Likelihood
@@ -72,7 +72,9 @@ class Reference:
     def __init__(self, likelihood: Likelihood, draws: Values) -> None:
         self.likelihood, self.draws, size = likelihood, draws, likelihood.size
         self.processes = {
-            e.name: Process(e, plain=True) for e in likelihood.experiments if e.discrepancy
+            e.name: DiscrepancyProcess(e, plain=True)
+            for e in likelihood.experiments
+            if e.discrepancy
         }
         self.chunks = np.array_split(np.arange(size), 1 + size // _CHUNK_CELLS)
         self.mean: Floats | None = None

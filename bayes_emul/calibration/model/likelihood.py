@@ -13,7 +13,7 @@ import numpy as np
 
 from bayes_emul._numerics.arrays import Bools, Floats
 from bayes_emul.calibration.model.algebra import factorise, side_by_side, whiten
-from bayes_emul.calibration.model.discrepancy import Process
+from bayes_emul.calibration.model.discrepancy import DiscrepancyProcess
 from bayes_emul.calibration.model.emulator_inputs import Failures
 from bayes_emul.calibration.model.error_laws import Tilted
 from bayes_emul.calibration.model.experiment import ExperimentModel, Measured, Site, places_of
@@ -35,7 +35,9 @@ class Likelihood:
         self.sites = [Site(each, each.cells) for each in experiments]
         self.places = places_of(self.sites)
         self.size, self.is_latent = self.places[-1].stop, experiments[0].is_latent
-        self.processes = {each.name: Process(each) for each in experiments if each.discrepancy}
+        self.processes = {
+            each.name: DiscrepancyProcess(each) for each in experiments if each.discrepancy
+        }
         self.signal = Signal(self.sites, self.processes, repeated)
         """At the cells for which a fit's latent parts are worked out."""
         emulator = experiments[0].emulator

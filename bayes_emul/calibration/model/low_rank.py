@@ -14,7 +14,7 @@ import numpy as np
 
 from bayes_emul._numerics.arrays import Floats, Ints
 from bayes_emul.calibration.model.algebra import factorise, invert, log_volumes, times, whiten
-from bayes_emul.calibration.model.discrepancy import Anchors, Process
+from bayes_emul.calibration.model.discrepancy import Anchors, DiscrepancyProcess
 from bayes_emul.calibration.model.experiment import ExperimentModel, Site
 from bayes_emul.calibration.model.fits import Fit, LatentFit
 from bayes_emul.calibration.model.interpolation import Interpolation, sites_at
@@ -40,7 +40,7 @@ class LowRankLikelihood(Likelihood):
         for site, place in zip(self.sites, self.places, strict=True):
             if isinstance(site.experiment.discrepancy, ScaledGPDiscrepancy):
                 anchors = self._anchors(site, place)
-                self.processes[site.experiment.name] = Process(site.experiment, anchors)
+                self.processes[site.experiment.name] = DiscrepancyProcess(site.experiment, anchors)
         self.signal = Signal(sites_at(self.sites, interpolation.knots), self.processes, repeated)
 
     @cached_property

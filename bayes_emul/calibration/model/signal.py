@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from bayes_emul._numerics.arrays import Floats
-from bayes_emul.calibration.model.discrepancy import Condition, DiscrepancyLaw, Process
+from bayes_emul.calibration.model.discrepancy import Condition, DiscrepancyLaw, DiscrepancyProcess
 from bayes_emul.calibration.model.emulator_response import EmulatorLaw, EmulatorResponse
 from bayes_emul.calibration.model.experiment import Site, places_of
 from bayes_emul.calibration.model.function_response import FunctionResponse
@@ -26,7 +26,7 @@ class Signal:
     def __init__(
         self,
         sites: Sequence[Site],
-        processes: Mapping[str, Process],
+        processes: Mapping[str, DiscrepancyProcess],
         repeated: bool = False,
         modelled: bool = False,
     ) -> None:

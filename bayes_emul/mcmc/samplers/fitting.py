@@ -15,6 +15,8 @@ _EVEN_SHARE = 0.1
 """This much of the weight is spread evenly, so that a mode which had bad luck can recover."""
 _MOST_SPLIT = 24
 """Splitting stops at so many components, which then cost more than they gain. Modes have no cap."""
+_DRAWS_PER_NUMBER = 5
+"""Each half of a split needs so many draws for each number in its mean and covariance."""
 _SPLIT = 0.6
 """How many sds from a component's centre its two halves start."""
 
@@ -28,16 +30,15 @@ def refit(
     worth: float = 1.0,
 ) -> Components:
     """By expectation-maximisation. Each point counts as `worth` independent draws at most."""
-    masses = _masses(start, points, weights)
+    masses = shared_masses(start, points, weights)
     kept = masses.sum(axis=1) > _NEGLIGIBLE_WEIGHT * weights.sum()
     start, size = Components(*(part[kept] for part in start)), points.shape[1]
-    # Each half should have several draws for each number in its mean and covariance.
     counts = worth * _effective(masses[kept])
     has_room = np.argsort(np.argsort(-counts)) < _MOST_SPLIT - len(counts)
-    start = _split(start, has_room & (counts > 2 * size * (size + 6) + 20), rng)
+    start = _split(start, has_room & (counts > _DRAWS_PER_NUMBER * size * (size + 6)), rng)
     inverse_roots, fitted = np.linalg.inv(start.roots), start
     for _ in range(_ITERATIONS if len(start.weights) > 1 else 1):
-        masses = _masses(fitted, points, weights)
+        masses = shared_masses(fitted, points, weights)
         counts, totals = worth * _effective(masses), masses.sum(axis=1)
         parts = [
             _shrunk(
@@ -57,7 +58,7 @@ def evened(weights: Floats) -> Floats:
     return (1 - _EVEN_SHARE) * shares + _EVEN_SHARE * even / even.sum()
 
 
-def _masses(components: Components, points: Floats, weights: Floats) -> Floats:
+def shared_masses(components: Components, points: Floats, weights: Floats) -> Floats:
     """Each point's weight, shared among the components (K, points)."""
     levels = np.log(components.weights) - components.log_volumes
     joint = np.empty((len(levels), len(points)))

@@ -7,7 +7,7 @@ the posterior's density and w its ratio to the proposal's.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,7 @@ _PATH_LENGTH = 1.8
 _MOST_LEAPFROGS = 24
 _PREFETCHED = 8
 _BLOCKS_PER_HOP = 8
+_RESCUE_POWER = 4.0
 
 
 class Walkers(NamedTuple):
@@ -96,6 +97,31 @@ class Moves:
                 walker, accepted = proposed.take(first), accepted + 1
         return walker, accepted / count
 
+    def rescues(
+        self, walker: Walkers, weight: float, count: int, rng: np.random.Generator
+    ) -> tuple[Walkers, float]:
+        """`count` drifts of one walker, each tried only with a chance c that rises with its `weight`.
+
+        Jumps seldom leave a place where the proposal is too thin, and only there is this worth
+        its evaluations. The ratio is the drift's, times c(new) / c(old). It also gives the new weight.
+        """
+        while True:
+            chance = self._log_chance(weight)
+            tries = np.flatnonzero(rng.random(count) < np.exp(chance))[:_PREFETCHED]
+            if len(tries) == 0:
+                return walker, weight
+            proposed, log_ratio = self._drifted(walker.take(0 * tries), rng)
+            weights = weight + log_ratio
+            first = np.flatnonzero(accepts(log_ratio + self._log_chance(weights) - chance, rng))[:1]
+            if len(first):
+                walker, weight = proposed.take(first), weights[first[0]]
+            elif len(tries) < _PREFETCHED:
+                return walker, weight
+            count -= int(tries[first[0] if len(first) else -1]) + 1
+
+    def _log_chance(self, weight: Any) -> Any:
+        return _RESCUE_POWER * np.minimum(weight - self.steps["rescue"], 0.0)
+
     def hop(self, walkers: Walkers, rng: np.random.Generator) -> Moved:
         """Move some blocks in turn, reversibly under their prior. The ratio is the likelihoods'.
 
@@ -141,7 +167,7 @@ class Moves:
         """How many points a chain evaluates for one such move, prefetched ones included."""
         if move == "leap":
             return (self.leapfrogs + 1) * max(self.target.gradient_points, _PREFETCHED)
-        return {"jump": 1, "drift": 2, "hop": _BLOCKS_PER_HOP}[move]
+        return {"jump": 1, "rescue": 0, "drift": 2, "hop": _BLOCKS_PER_HOP}[move]
 
     def _drifted(self, walkers: Walkers, rng: np.random.Generator) -> tuple[Walkers, Floats]:
         proposal, (count, size) = self.proposal, walkers.u.shape

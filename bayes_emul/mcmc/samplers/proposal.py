@@ -12,6 +12,8 @@ from bayes_emul._numerics.arrays import Floats, Ints
 # These keep the ratio of posterior to proposal bounded, so that a chain cannot stick for long.
 _HEAVY_SHARE, _HEAVY_DOF, _HEAVY_WIDTH = 0.08, 3.0, 1.4
 """Each component has a heavy-tailed, wider twin."""
+_LEAST_DOF = 6.0
+"""A component's degrees of freedom rise from here with the dimension, to keep its radius."""
 _GUARD_WEIGHTS, _GUARD_WIDTH = (0.03, 0.01), 1.6
 """One further component spans all the others, and one the prior."""
 _CHUNK_NUMBERS = 300_000
@@ -34,6 +36,13 @@ class Components(NamedTuple):
     def within(self) -> Floats:
         """The covariance (D, D) within a component, averaged over them."""
         return np.tensordot(self.weights, self.roots @ self.roots.mT, 1)
+
+    @property
+    def moments(self) -> tuple[Floats, Floats]:
+        """The mixture's mean and covariance."""
+        centre = self.weights @ self.centres
+        apart = self.centres - centre
+        return centre, self.within + (apart.T * self.weights) @ apart
 
     @property
     def log_volumes(self) -> Floats:
@@ -64,7 +73,7 @@ class Proposal:
     def dof(self) -> Floats:
         """The degrees of freedom of each label."""
         count, size = self._guarded.centres.shape
-        return np.repeat([8.0 + 2 * size, _HEAVY_DOF], count)
+        return np.repeat([_LEAST_DOF + size / 2, _HEAVY_DOF], count)
 
     def log_joint(self, u: Floats) -> Floats:
         """The log density (labels, points) of each label and point, up to a constant."""
@@ -104,9 +113,8 @@ class Proposal:
     @cached_property
     def _guarded(self) -> Components:
         weights, centres, roots = self.fitted
-        centre = weights @ centres
-        apart = centres - centre
-        whole = _GUARD_WIDTH * covariance_root(self.fitted.within + (apart.T * weights) @ apart)
+        centre, covariance = self.fitted.moments
+        whole = _GUARD_WIDTH * covariance_root(covariance)
         return Components(
             np.concatenate([weights * (1 - sum(_GUARD_WEIGHTS)), _GUARD_WEIGHTS]),
             np.vstack([centres, centre, 0 * centre]),

@@ -67,7 +67,9 @@ class ScoreSampler:
                 if bids[offer] > weight:
                     walker, weight = offers.take(slice(offer, offer + 1)), weights[offer]
                     accepted[sweep] += 1
-            if len(repeats) > 1:
+            if "rescue" in repeats:
+                walker, weight = moves.rescues(walker, weight, repeats["rescue"], rng)
+            if repeats.keys() - {"jump", "rescue"}:
                 walker = _move_locally(moves, repeats, walker, rng)
                 weight = moves.log_weight(walker)[0]
             visited.append(walker)

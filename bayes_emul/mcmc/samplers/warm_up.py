@@ -29,7 +29,9 @@ _MOST_STAGES = 5
 _MOST_SEARCHES = 3
 _LOST_SHARE, _LOST_LOG_WEIGHT = 0.015, 6.0
 """A warm-up has lost a mode if this share of the other's draws weigh so much more than its own."""
-_SWEEP_GAIN, _SWEEP_EVALUATIONS = 0.6, 60
+_RESCUES, _STUCK = 16, 6.0
+"""The drifts per sweep of a chain whose weight is so many times the median, per jump."""
+_SWEEP_GAIN, _SWEEP_EVALUATIONS = 0.9, 60
 """A sweep aims to renew this share of a draw, within so many evaluations of each kind of move."""
 
 
@@ -99,9 +101,7 @@ def tune(
     steps = {"drift": 0.5, "leap": 0.5}
     proposal, rate, starts = adapt(target, proposal, rng, advance)
     if rate > _JUMPS_SUFFICE and not target.blocks:
-        return Tuning(
-            proposal, steps, _plan(Moves(target, proposal, steps), {"jump": rate}), starts
-        )
+        return _planned(Moves(target, proposal, steps), {"jump": rate}, starts)
     walkers = starts.take(np.arange(min(24 + 4 * target.shared, 96)) % len(starts.u))
     for _ in range(_MOST_STAGES):
         found = explore(Moves(target, proposal, steps), walkers, rng, advance)
@@ -115,20 +115,25 @@ def tune(
             break
     moves = Moves(target, tested.proposal, steps)
     gains = {"jump": rate} | ({} if rate > _JUMPS_SUFFICE else {found.move: found.gain})
-    hops = {"hop": 1} if target.blocks or target.thresholds else {}
-    return Tuning(tested.proposal, steps, _plan(moves, gains) | hops, walkers)
+    return _planned(moves, gains, walkers)
 
 
-def _plan(moves: Moves, gains: dict[str, float]) -> dict[str, int]:
-    """How often a sweep makes each move. Jumps reach every mode, so some are always made."""
+def _planned(moves: Moves, gains: dict[str, float], starts: Walkers) -> Tuning:
+    """With how often a sweep makes each move. Jumps reach every mode, so some are always made."""
     repeats = {
-        name: int(np.clip(_SWEEP_GAIN / gain + 0.5, 1, 1 + _SWEEP_EVALUATIONS / cost))
+        name: int(
+            np.clip(_SWEEP_GAIN / gain + 0.5, 1, 1 + _SWEEP_EVALUATIONS / moves.evaluations(name))
+        )
         for name, gain in gains.items()
-        for cost in [moves.evaluations(name)]
     }
     if len(gains) > 1:
         repeats["jump"] = int(np.clip(1000 * gains["jump"], 2, 20))
-    return repeats
+    else:
+        repeats["rescue"] = _RESCUES
+    if moves.target.blocks or (moves.target.thresholds and len(gains) > 1):
+        repeats["hop"] = 1
+    stuck = np.median(moves.log_weight(starts)) + np.log(_STUCK * repeats["jump"])
+    return Tuning(moves.proposal, moves.steps | {"rescue": float(stuck)}, repeats, starts)
 
 
 def _has_lost(target: Target, one: Tuning, other: Tuning) -> bool:
@@ -136,5 +141,5 @@ def _has_lost(target: Target, one: Tuning, other: Tuning) -> bool:
     moves = Moves(target, one.proposal, one.steps)
     own: Floats = moves.log_weight(one.starts)
     limit = np.median(own) + max(_LOST_LOG_WEIGHT, 5 * own.std())
-    judged = set(one.repeats) == {"jump"}  # otherwise its proposal is known to be poor
+    judged = "rescue" in one.repeats  # otherwise its proposal is known to be poor
     return judged and bool(np.mean(moves.log_weight(other.starts) > limit) > _LOST_SHARE)
