@@ -100,10 +100,10 @@ class Moves:
     def rescues(
         self, walker: Walkers, weight: float, count: int, rng: np.random.Generator
     ) -> tuple[Walkers, float]:
-        """`count` drifts of one walker, each tried only with a chance c that rises with its `weight`.
+        """`count` drifts of one walker, each tried with a chance c that rises with its `weight`.
 
         Jumps seldom leave a place where the proposal is too thin, and only there is this worth
-        its evaluations. The ratio is the drift's, times c(new) / c(old). It also gives the new weight.
+        its evaluations. The ratio is the drift's, times c(new) / c(old). The new weight comes too.
         """
         while True:
             chance = self._log_chance(weight)
