@@ -186,6 +186,25 @@ def test_rounded_outputs_and_a_constant_face_are_no_floor():
     assert fit(sweep, ((1 + sweep.a) * sweep.t).to_numpy()).outputs.is_linear
 
 
+def test_a_floor_and_a_ceiling_are_both_found():
+    x = runs(40, "ab")
+    mapping = fit(x, np.clip(3 * x.a + x.b - 1.2, 0.2, 1).to_numpy()).outputs.mapping
+    assert (mapping.floors, mapping.ceilings) == (0.2, 1)
+
+
+def test_counts_keep_their_floor_and_their_growing_noise():
+    x = runs(20, "a", repeats=8)
+    emulator = fit(x, np.random.default_rng(0).poisson(np.exp(5 * x.a - 2)))
+    prediction, means = emulator.predict({"a": [0.3, 0.9]}), np.exp([-0.5, 2.5])
+    np.testing.assert_allclose(prediction.mean, means, rtol=0.4)
+    np.testing.assert_allclose(prediction.sd, np.sqrt(means), rtol=0.4)
+    assert prediction.interval()[0].min() == 0
+
+
+def test_the_only_run_that_differs_is_kept():
+    assert fit(runs(30), np.eye(30)[3]).wild is None
+
+
 def test_curves_take_a_transform_or_a_floor():
     x, new = runs(30, "ab"), runs(50, "ab", 9)
     decay, truth = (np.exp(-np.outer(2 + 10 * t.a, TIMES) + t[["b"]].to_numpy()) for t in (x, new))

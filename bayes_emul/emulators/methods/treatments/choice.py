@@ -33,6 +33,7 @@ _NOISY_GAIN = 0.05  # in log score for each run; no richer method makes up for n
 _KNEE_STEPS = (0.1, 0.4, 2.5, 10.0)  # factors on the width of an asinh that wins
 _FAR_SMALLER = 0.8  # with errors under this share, a gain within its standard error is enough
 _TINY_ERROR, _FINE_SHARE, _NEARLY_ALL = 1e-4, 0.01, 0.95  # of the sd, of a value, and of the runs
+_MOST_BY_CHANCE = 0.15  # share of the runs off a limit that may lie within two noise sds of it
 _MOST_CONTESTED = 2_000  # rows on which the plain fit and its rival are compared
 
 
@@ -101,11 +102,14 @@ def fit_output(
     """The better fit to `runs`, which are in the user's units. `plain` has the known limits."""
     untreated = Treatment(plain, np.zeros(len(runs.y), dtype=bool))
     screen = execution.child(_SCREEN)
-    proposal = _propose(runs, untreated, options, screen)
+    start = _censored(runs, untreated)
+    proposal = _propose(runs, start, options, screen)
     # Under known noise the pilot is as good a judge as any method.
     settled = options.varying_noise or (runs.stochastic and not proposal.censored)
     if proposal is untreated or settled:
         return _fit(runs, proposal, method, execution)
+    if runs.stochastic:  # Only the censoring is in question.
+        untreated = _propose(runs, untreated, options, screen)
     rows = some_rows(len(runs.y), _MOST_CONTESTED, screen)
 
     def contestant(treatment: Treatment, stream: Execution) -> OutputFit:
@@ -117,7 +121,7 @@ def fit_output(
         proposal = untreated  # It has exact moments, which a transform would give up for nothing.
     elif not winner.noisy and not proposal.wild.any():
         # What the pilot took for noise was structure that it could not follow.
-        proposal = _propose(runs, untreated, options, screen, smooth=True)
+        proposal = _propose(runs, start, options, screen, smooth=True)
     treatment = untreated
     if proposal is not untreated:
         rival = contestant(proposal, execution.child(_RIVAL))
@@ -167,24 +171,30 @@ def pilot_wild(runs: Runs, treatment: Treatment, execution: Execution, least: fl
 
     wild = np.zeros(len(used), dtype=bool)
     wild[used] = find_wild(judged.z, predict, execution.rng(), least)
-    return wild
+    # If the rest are constant, these runs are all that the simulator shows.
+    return wild & (np.ptp(runs.y[~wild]) > 0)
+
+
+def _censored(runs: Runs, untreated: Treatment) -> Treatment:
+    """The treatment with censoring, if some runs are at a limit and enough are not."""
+    censored = replace(untreated, censored=True)
+    inside = censored.used(runs.y)
+    enough = len(np.unique(runs.y[inside])) >= FEWEST_SCREENED
+    return censored if enough and not inside.all() else untreated
 
 
 def _propose(
     runs: Runs,
-    untreated: Treatment,
+    start: Treatment,
     options: FitOptions,
     execution: Execution,
     smooth: bool = False,
 ) -> Treatment:
-    """The treatment that pilots favour; `untreated` itself if they find nothing.
+    """The treatment that pilots favour; `start` itself if they find nothing.
 
     With `smooth`, the runs are known to have no noise.
     """
-    best = untreated
-    inside = replace(best, censored=True).used(runs.y)
-    if not inside.all() and len(np.unique(runs.y[inside])) >= FEWEST_SCREENED:
-        best = replace(best, censored=True)
+    best = start
     if len(runs.y) < FEWEST_SCREENED:
         return best
     if options.robust and (wild := pilot_wild(runs, best, execution)).any():
@@ -193,7 +203,10 @@ def _propose(
     if options.transform == "auto" or unknown_noise:
         some = np.flatnonzero(best.used(runs.y))
         some = some[some_rows(len(some), SCREENED_RUNS, execution)]
-        transform, noisy = _screen(runs.subset(some), best.transform, options, smooth, execution)
+        # Runs at a limit rule out a scale on which that limit is infinitely far.
+        rivals = rival_transforms(best.transform, runs.y[~best.wild])
+        transforms = [best.transform, *(rivals if options.transform == "auto" else ())]
+        transform, noisy = _screen(runs.subset(some), transforms, smooth, execution)
         unknown_noise &= noisy
         if transform is not best.transform:
             best = replace(best, transform=transform)
@@ -207,10 +220,9 @@ def _propose(
 
 
 def _screen(
-    runs: Runs, plain: Transform, options: FitOptions, smooth: bool, execution: Execution
+    runs: Runs, transforms: list[Transform], smooth: bool, execution: Execution
 ) -> tuple[Transform, bool]:
     """The best scale for some ordinary runs, and whether they are noisy on it."""
-    rivals = rival_transforms(plain, runs.y) if options.transform == "auto" else []
 
     def judge(transform: Transform) -> tuple[HeldOut, bool]:
         fit = _fit(
@@ -218,7 +230,7 @@ def _screen(
         )
         return fit.held_out, fit.noisy and not smooth
 
-    return best_transform([plain, *rivals], judge)
+    return best_transform(transforms, judge)
 
 
 def _beats(rival: OutputFit, plain: OutputFit) -> bool:
@@ -237,9 +249,21 @@ def _beats(rival: OutputFit, plain: OutputFit) -> bool:
             return False
     elif treatment.noise is not None and not rival.noisy:
         return False
+    # A noisy simulator's scatter is understated by a fit that left out the runs at the limit.
+    witness = plain if plain.runs.stochastic else rival
+    if treatment.censored and _noise_reaches_limit(witness, treatment):
+        return False
     own, other = rival.held_out.rows(~wild), plain.held_out.rows(~wild)
     gain, error = own.gain_over(other)
     return gain > (0.0 if own.errors().mean() < _FAR_SMALLER * other.errors().mean() else error)
+
+
+def _noise_reaches_limit(fit: OutputFit, censoring: Treatment) -> bool:
+    """Whether many runs lie off a limit only by chance, which biases a fit to those alone."""
+    inside = fit.runs.subset(censoring.used(fit.y))
+    limits = np.unique(fit.runs.y[censoring.sides(fit.y) != 0])
+    distances = np.abs(inside.y[:, None] - limits).min(axis=1, initial=np.inf)
+    return bool(np.mean(distances**2 < 4 * fit.surrogate.noise(inside.z)) > _MOST_BY_CHANCE)
 
 
 def _standardised(runs: Runs, treatment: Treatment) -> tuple[float, Runs]:

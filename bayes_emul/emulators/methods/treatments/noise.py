@@ -138,9 +138,10 @@ def _learn(settings: _Pooled, forced: bool, execution: Execution) -> NoiseLaw | 
         log_variances = np.maximum(fit.mean(settings.means.z), least)
         predicted = np.exp(log_variances)
         predicted[seen] = np.exp(np.maximum(runs.y - held_out(fit, runs)[0], least))
-        if step <= 1 and not forced:
-            # Judged before the mean adapts to this law, which would flatter it.
+        # Held-out errors are judged before the mean adapts to this law, which would flatter it.
+        if not forced and (step == _SCORING_STEPS if settings.replicated else step <= 1):
             gains = scatter.log_likelihood(scatter.level(predicted) * predicted) - constant
+            gains = np.minimum(gains, _LEAST_GAIN)  # a few huge gains would swell their own error
             clear = max(_LEAST_GAIN, 2 * gains.std() * np.sqrt(len(gains)))
             if gains.sum() < (clear if step else 0.0):
                 return None
@@ -180,7 +181,9 @@ class _Scatter:
         """An unbiased estimate of each log variance, and its precision."""
         squares, dof = self._sums
         half = np.maximum(dof, 1) / 2
-        guess = np.log(np.maximum(squares, self.least) / 2) - special.digamma(half)
+        # Replicates of a count can tie, which says only that they scatter less than any others.
+        tied = max(squares[squares > 0].min() / 2 if squares.any() else 0.0, self.least)
+        guess = np.log(np.maximum(squares, tied) / 2) - special.digamma(half)
         return guess, (dof > 0) / special.polygamma(1, half)
 
     def step(self, log_variances: Floats) -> tuple[Floats, Floats]:

@@ -32,8 +32,10 @@ def rival_transforms(plain: Transform, y: Floats) -> list[Transform]:
     near_low = low < least and most - low > _LEAST_RATIO * (least - low)
     near_high = most < high and high - least > _LEAST_RATIO * (high - most)
     kinds = [("log", low, 1.0)] * bool(near_low)
-    if near_high:
-        kinds.append(("logit", low, high - low) if low < least else ("log_below", high, 1.0))
+    if near_high and low < least:
+        kinds.append(("logit", low, high - low))
+    elif near_high and (np.isfinite(ceiling) or most < 0):  # 1 is a bound only for a share
+        kinds.append(("log_below", high, 1.0))
     sizes = np.abs(y[y != low] - low)
     if len(sizes) and sizes.max() > _LEAST_REACH * (knee := np.quantile(sizes, _KNEE)):
         kinds.append(("asinh", low, float(f"{knee:.1g}")))
