@@ -5,8 +5,8 @@ variable it is downloaded once from a pinned commit, checked against its sha256,
 """
 
 import os
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
 
 HOST = "https://raw.githubusercontent.com"
 
@@ -17,10 +17,14 @@ class MissingDataError(SystemExit):
 
 @dataclass(frozen=True)
 class Source:
-    """A public folder, as `owner/repository/commit/path`, and the sha256 of each file in it."""
+    """A public folder, as `owner/repository/commit/path`, and the sha256 of each file in it.
+
+    `subfolders` has the place of any file that lies deeper.
+    """
 
     folder: str
     checksums: dict[str, str]
+    subfolders: dict[str, str] = field(default_factory=dict)
 
 
 SOURCES = {
@@ -72,6 +76,21 @@ SOURCES = {
             ),
         },
     ),
+    "lynx_hare": Source(
+        "stan-dev/posteriordb/28f8d3d6e975315f42aa274a8399f21e07a43b30/posterior_database",
+        {
+            "hudson_lynx_hare.json.zip": (
+                "36d116efc116fee9c9e7286df5545cbf11d08171c4f48b84476740464a4e33ec"
+            ),
+            "hudson_lynx_hare-lotka_volterra.json.zip": (
+                "1d2124d283c104fb8faeb8c65b68e3fa22e39665accdac95979238587f85314b"
+            ),
+        },
+        {
+            "hudson_lynx_hare.json.zip": "data/data",
+            "hudson_lynx_hare-lotka_volterra.json.zip": "reference_posteriors/draws/draws",
+        },
+    ),
     "spotweld": Source(
         "cran/SAVE/c59892f2db42057e6be88aa895673257c7751f66/data",
         {
@@ -89,7 +108,7 @@ SOURCES = {
 def data_file(data_set: str, name: str) -> Path:
     """The path of one file, such as `data_file("crash_breakout", "CRASHBreakout.csv")`."""
     source = SOURCES[data_set]
-    address = f"{HOST}/{source.folder}/{name}"
+    address = f"{HOST}/{PurePosixPath(source.folder, source.subfolders.get(name, ''), name)}"
     remedy = (
         f"Download {address}, put it at <folder>/{data_set}/{name}, "
         "and set BAYES_EMUL_DATA to <folder>."

@@ -41,6 +41,13 @@ def test_a_file_is_downloaded_once(served):
     assert data.data_file("toy", "runs.csv").read_bytes() == CONTENT
 
 
+def test_a_file_in_a_subfolder(served):
+    (served.parent / "deeper").mkdir()
+    served.rename(served.parent / "deeper" / served.name)
+    data.SOURCES["toy"].subfolders["runs.csv"] = "deeper"
+    assert data.data_file("toy", "runs.csv").read_bytes() == CONTENT
+
+
 def test_a_changed_file_is_refused(served):
     served.write_bytes(b"x,y\n1,3\n")
     with pytest.raises(data.MissingDataError, match=r"SHA256.*set BAYES_EMUL_DATA"):

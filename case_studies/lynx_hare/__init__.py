@@ -1,0 +1,1 @@
+"""Lynx and hare pelts: a differential equation against 21 years of counts."""
