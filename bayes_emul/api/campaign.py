@@ -99,14 +99,14 @@ def sample_with_budget(
     # The executor and the folder are for the runs. Sampling takes seconds.
     here = replace(execution, executor=None, workers=None, checkpoint=None)
 
-    def sample(statement: Statement) -> SampledPosterior:
+    def sample(statement: Statement, attempt: int) -> SampledPosterior:
         experiments = dict(statement.experiments)
         for name, each in statement.experiments.items():
             if each.emulator and not isinstance(each.emulator, Emulator):
                 experiments[name] = changed(each, simulator=Emulator.of(each.emulator))
         model = Model.of(hold(changed(statement, experiments=experiments)))
         with stage("Sampling the posterior"):
-            return draw_posterior(model, here, *lengths)
+            return draw_posterior(model, here.child(4, attempt) if attempt else here, *lengths)
 
     return with_campaign(*run_campaign(problem.calls, sample, budget, batch, stochastic, execution))
 

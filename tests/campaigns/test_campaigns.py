@@ -1,6 +1,7 @@
 """Campaigns against posteriors that a grid gives exactly."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from scipy import stats
 
 import bayes_emul as be
+from bayes_emul.api import campaign
 from bayes_emul.campaigns.focus.particles import track_posterior
 from bayes_emul.campaigns.focus.processes import JointProcesses
 from bayes_emul.campaigns.focus.wave import Wave
@@ -130,6 +132,20 @@ def test_a_few_far_draws_where_the_emulator_is_unsure_call_for_runs(monkeypatch)
     runs = model.sample(budget=80, draws=250, **QUICK).runs
     assert found[0][0] is None and list(found[0][1]["a"]) == [0.6, 0.6]
     assert runs.query("a == 0.6 and k == 0.6").shape[0] == 1
+
+
+def test_chains_that_lose_a_mode_are_run_again(monkeypatch):
+    attempts, draw = [], campaign.draw_posterior
+
+    def losing(*arguments):
+        attempts.append(posterior := draw(*arguments))
+        one_sided = {"a": np.abs(posterior.sampled["a"])}
+        return posterior if attempts[1:] else replace(posterior, sampled=one_sided)
+
+    monkeypatch.setattr(campaign, "draw_posterior", losing)
+    model = be.Calibration(lambda a: a * a, be.Observations(None, [1.0], sd=0.1), {"a": (-2, 3)})
+    posterior = model.sample(budget=25, draws=250, **QUICK)
+    assert len(attempts) == 2 and np.mean(posterior.draws["a"] < 0) > 0.3
 
 
 def test_a_small_budget_is_kept_to_and_owned_up_to():

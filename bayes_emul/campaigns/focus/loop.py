@@ -1,13 +1,14 @@
 """A campaign: design, run, fit and choose, until the posterior settles or the budget is spent."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from bayes_emul._numerics.arrays import Floats
 from bayes_emul.calibration.model.unknowns import Values, count_of
+from bayes_emul.calibration.results.findings import Finding
 from bayes_emul.calibration.results.posterior import SampledPosterior
 from bayes_emul.calibration.statement.statement import Statement
 from bayes_emul.campaigns.choosing.batches import TooFewSettings, is_new
@@ -34,11 +35,16 @@ _ACCURATE, _WELL_PREDICTED = 0.02, 0.25
 _FRESH_RUNS = 3
 # The share of all runs that must have looked elsewhere. A poor fit is often the wrong mode.
 _EXPLORED, _EXPLORED_IF_POOR = 0.15, 0.5
+# Chains have lost a mode if this share of a wave's own points lies beyond all of their draws.
+_LOST_SHARE, _ATTEMPTS = 0.1, 4
+
+Sampler = Callable[[Statement, int], SampledPosterior]
+"""Draws a posterior, with random numbers that differ from attempt to attempt."""
 
 
 def run_campaign(
     describe: Callable[[Outcome | None], Calls],
-    sample: Callable[[Statement], SampledPosterior],
+    sample: Sampler,
     budget: int,
     batch: int | None,
     stochastic: bool,
@@ -78,9 +84,7 @@ class _Loop:
     surprises: list[Floats] = field(default_factory=list)
     summaries: list[tuple[float, Floats]] = field(default_factory=list)
 
-    def finish(
-        self, sample: Callable[[Statement], SampledPosterior]
-    ) -> tuple[SampledPosterior, Campaign]:
+    def finish(self, sample: Sampler) -> tuple[SampledPosterior, Campaign]:
         """Go on from the first wave."""
         fitter = Fitter(self.calls, self.stochastic, self.runner.execution.child(0))
         while True:
@@ -91,7 +95,7 @@ class _Loop:
             planned = len(self.batches) < len(self.plan.waves) and not spent
             if self.wave and purpose == SETTLED and not planned:
                 # The full sample can reach regions that a few hundred points did not.
-                posterior = sample(self.wave.model.statement)
+                posterior = _sampled(sample, self.wave, self.wave.model.statement)
                 if (doubtful := self.wave.doubtful(posterior.values)) is None:
                     return posterior, self._account(self.wave, True, posterior)
                 purpose = EXPLORE
@@ -100,7 +104,7 @@ class _Loop:
         if self.wave is None:
             raise DataError(f"Too few runs succeeded to fit an emulator. {self.failures}")
         settled = not spent  # as every discrete setting that matters has been run
-        posterior = sample(self.wave.final_statement(settled))
+        posterior = _sampled(sample, self.wave, self.wave.final_statement(settled))
         return posterior, self._account(self.wave, settled, posterior)
 
     def run_wave(self, purpose: str, among: Values | None = None) -> bool:
@@ -221,6 +225,20 @@ class _Loop:
     def _x(self) -> Floats:
         parts = [self.calls.completed(x) for _, x in self.batches]
         return np.vstack([np.empty((0, self.calls.space.size)), *parts])
+
+
+def _sampled(sample: Sampler, wave: Wave, statement: Statement) -> SampledPosterior:
+    """The wave's points have followed every mode as it appeared, and so can check the chains."""
+    for attempt in range(_ATTEMPTS):
+        posterior = sample(statement, attempt)
+        too_few = count_of(posterior.values) < PARTICLES
+        if too_few or (lost := wave.share_beyond(posterior.values)) <= _LOST_SHARE:
+            return posterior
+    message = (
+        f"The chains missed a region that seems to hold {lost:.0%} of the posterior. Sample again "
+        "from the same checkpoint folder, with another seed or more chains."
+    )
+    return replace(posterior, findings=(Finding("convergence", "", message), *posterior.findings))
 
 
 def _plain(column: pd.Series) -> np.ndarray:

@@ -121,6 +121,17 @@ class Wave:
         both = [self.calls.residuals(x, each, variances) for each in (y, predicted)]
         return np.sum((both[0] - both[1]) ** 2, axis=1)
 
+    def share_beyond(self, draws: Values) -> float:
+        """The largest share of the points that lies outside the `draws`' range in a parameter."""
+        model = self._experiment
+        pairs = (
+            (model.parameter(self.values, name), model.parameter(draws, name))
+            for name in model.experiment.parameters
+        )
+        return max(
+            float(np.mean((own < drawn.min()) | (own > drawn.max()))) for own, drawn in pairs
+        )
+
     def doubtful(self, draws: Values) -> Values | None:
         """The posterior's draws at which the emulator is unsure, if they are many or far out."""
         if self.flat.stochastic:
