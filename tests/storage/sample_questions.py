@@ -1,4 +1,4 @@
-"""What is asked of each sample in `samples/version1/features`, through public names only.
+"""What is asked of each saved sample, through public names only.
 
 The released code's answers were recorded with these same functions, so the two cannot drift apart.
 """
@@ -30,7 +30,11 @@ def ordered(a, b):
     return b < a
 
 
-FUNCTIONS = {f.__name__: f for f in (decay, decay_curve, two_outputs, by_metal, ordered)}
+def dated(x, a, b, times):
+    return decay(x, a, b) + times[0].day / 100
+
+
+FUNCTIONS = {f.__name__: f for f in (decay, decay_curve, two_outputs, by_metal, ordered, dated)}
 
 
 def load_sample(path, question):
@@ -50,6 +54,8 @@ def load_sample(path, question):
 def answer(fit, question):
     """Arrays by name."""
     asked = _of_emulator if isinstance(fit, be.Emulator) else _of_posterior
+    if "parameters" in question:
+        asked = _of_match
     return {name: np.asarray(values, float) for name, values in asked(fit, question)}
 
 
@@ -62,6 +68,11 @@ def _of_emulator(emulator, question):
             yield f"mean{label}", prediction.mean
             yield f"sd{label}", prediction.sd
         yield "interval", emulator.predict(question["x"]).interval(0.9)
+
+
+def _of_match(match, question):
+    yield "fractions", match.fractions
+    yield "implausibility", match.implausibility(question["parameters"])
 
 
 def _of_posterior(posterior, question):

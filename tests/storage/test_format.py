@@ -12,7 +12,7 @@ from format_page import PAGE, expected_page
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
-from make_samples import SAMPLES, answers
+from small_fits import SAMPLES, answers
 
 import bayes_emul as be
 from bayes_emul.io.storage.groups import from_groups, to_groups

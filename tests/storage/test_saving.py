@@ -13,7 +13,7 @@ import h5py
 import numpy as np
 import pytest
 import xarray as xr
-from make_samples import METHODS, NEW, SAMPLES, answers, line, make_emulator, make_posterior
+from small_fits import METHODS, NEW, SAMPLES, answers, line, make_emulator, make_posterior
 
 import bayes_emul as be
 from bayes_emul.io.storage import fits as saving
@@ -51,8 +51,8 @@ def python(code, *arguments):
 
 def test_a_new_process_predicts_identically(fits, folder):
     code = (
-        "import json, sys, bayes_emul as be, make_samples\n"
-        "print(json.dumps([make_samples.answers(be.load(path)) for path in sys.argv[1:]]))"
+        "import json, sys, bayes_emul as be, small_fits\n"
+        "print(json.dumps([small_fits.answers(be.load(path)) for path in sys.argv[1:]]))"
     )
     done = python(code, *(folder / f"{name}.nc" for name in fits))
     assert json.loads(done.stdout) == [answers(fit) for fit in fits.values()], done.stderr
