@@ -1,7 +1,5 @@
 """Calibration problems for judging how few runs are enough. They need only numpy and scipy."""
 
-import json
-import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,19 +10,9 @@ from scipy import stats
 from scipy.integrate import odeint
 
 from case_studies.data import SOURCES, Source, data_file
+from case_studies.lynx_hare.__main__ import PRIORS, read
 
 _SBIBM = "sbi-benchmark/sbibm/f0bc44039e6b7e095c18d4e9e64819d75be76587/sbibm/tasks"
-_POSTERIORDB = "stan-dev/posteriordb/28f8d3d6e975315f42aa274a8399f21e07a43b30/posterior_database"
-_LYNX_FILES = {
-    "hudson_lynx_hare.json.zip": (
-        "data/data",
-        "36d116efc116fee9c9e7286df5545cbf11d08171c4f48b84476740464a4e33ec",
-    ),
-    "hudson_lynx_hare-lotka_volterra.json.zip": (
-        "reference_posteriors/draws/draws",
-        "1d2124d283c104fb8faeb8c65b68e3fa22e39665accdac95979238587f85314b",
-    ),
-}
 _TRIALS = 1000
 
 
@@ -124,16 +112,9 @@ def sbibm(task: str, number: int) -> Problem:
 
 def lynx_and_hare() -> Problem:
     """Hudson's Bay pelts: four rates, two starting values and two learned sds."""
-    contents = []
-    for name, (folder, checksum) in _LYNX_FILES.items():
-        SOURCES["lynx_hare"] = Source(f"{_POSTERIORDB}/{folder}", {name: checksum})
-        with zipfile.ZipFile(data_file("lynx_hare", name)) as archive:
-            contents.append(json.loads(archive.read(name.removesuffix(".zip"))))
-    data, chains = contents
-    fast, slow = (stats.truncnorm(-m / sd, np.inf, m, sd) for m, sd in ((1, 0.5), (0.05, 0.05)))
-    priors = dict(zip("abcd", (fast, slow, fast, slow), strict=True))
+    data, chains = read("hudson_lynx_hare"), read("hudson_lynx_hare-lotka_volterra")
     return Problem(
-        priors | dict.fromkeys(("hares", "lynxes"), _lognormal(10, 1)),
+        PRIORS,
         lambda p: _predators(p[:4], p[4:], np.arange(21.0)),
         "lognormal",
         None,
