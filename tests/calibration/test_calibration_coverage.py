@@ -1,10 +1,12 @@
 """How often 90% intervals hold a truth drawn from the prior, with default emulators.
 
-Each study has 400 problems, on a few emulators. Run with `-s` to see the figures.
+Each study has many problems, on a few emulators. Run with `-s` to see the figures.
 """
 
 import numpy as np
 import pytest
+from scipy import stats
+from scipy.linalg import toeplitz
 from scipy.special import ndtri
 
 import bayes_emul as be
@@ -94,3 +96,55 @@ def test_rough_simulators_with_60_runs_and_200_field_points():
             assert abs(draws.mean() - np.average(grid, weights=weights[0])) < 0.3 * draws.std()
     print("Coverage of a:", np.mean(shares), "by emulator:", shares)
     assert np.mean(shares) >= 0.85
+
+
+@pytest.mark.routine
+def test_a_noisy_simulator():
+    """Case 60. The exact intervals are those of the simulator's own law, by quadrature."""
+    rng, settings = np.random.default_rng(0), np.repeat(np.linspace(0, 1, 25), 4)
+    grid, covered, widths = (np.arange(2000) + 0.5) / 2000, [], []
+
+    def simulator(theta):
+        return rng.normal(theta, 0.02 + 0.3 * theta)
+
+    for _ in range(5):
+        runs, inputs = {"theta": settings}, {"theta": (0, 1)}
+        emulator = be.emulate(runs, simulator(settings), inputs=inputs, seed=rng, workers=1)
+        for truth in rng.random(40):
+            y = rng.normal(simulator(truth), 0.02)
+            model = be.Calibration(emulator, be.Observations(None, y, sd=0.02), ["theta"])
+            lower, upper = interval(model, "theta", rng)
+            mass = np.cumsum(stats.norm.pdf(y, grid, np.hypot(0.02 + 0.3 * grid, 0.02)))
+            covered.append(lower < truth < upper)
+            widths.append((upper - lower) / np.ptp(np.interp([0.05, 0.95], mass / mass[-1], grid)))
+    print("Coverage:", np.mean(covered), "Median width over exact:", np.median(widths))
+    assert np.mean(covered) >= 0.85 and np.median(widths) <= 1.5
+
+
+def interval(model, name, rng):
+    return np.quantile(model.sample(rng, chains=1, draws=200, workers=1).draws[name], [0.05, 0.95])
+
+
+def rise(t, gain):
+    return gain * (1 - np.exp(-t / 3))
+
+
+def test_drifting_errors():
+    """Case 61, as a curve and as rows in turn.
+
+    The exact interval is that of generalised least squares, with the errors' true covariance.
+    """
+    t, covered, widths = np.linspace(0, 10, 100), [], []
+    covariance = toeplitz(0.2**2 * 0.9 ** np.arange(100))
+    exact = 2 * ndtri(0.95) / np.sqrt(rise(t, 1) @ np.linalg.solve(covariance, rise(t, 1)))
+    for seed in range(200):
+        rng = np.random.default_rng(seed)
+        truth = rng.uniform(0, 5)
+        y = rng.multivariate_normal(rise(t, truth), covariance)
+        forms = be.Observations({"t": t}, y), be.Observations(None, y, coordinate={"t": t})
+        model = be.Calibration(rise, forms[seed % 2], {"gain": (0, 5)}, vectorized=True)
+        lower, upper = interval(model, "gain", rng)
+        covered.append(lower < truth < upper)
+        widths.append((upper - lower) / exact)
+    print("Coverage:", np.mean(covered), "Median width over exact:", np.median(widths))
+    assert np.mean(covered) >= 0.85 and np.median(widths) <= 1.5

@@ -9,6 +9,8 @@ from case_studies.lynx_hare.__main__ import main as lynx_hare
 
 
 @pytest.mark.slow
+@pytest.mark.routine
+@pytest.mark.filterwarnings("ignore::bayes_emul.BayesEmulWarning")
 def test_lynx_and_hare(data_folder, tmp_path):
     row = lynx_hare(["--quick", "--output", str(tmp_path)]).iloc[0]
     four_errors = 4 * np.sqrt(1 / row["least bulk ESS"] + 1 / 10_000)
