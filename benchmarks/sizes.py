@@ -63,7 +63,7 @@ def linear(parameters: int) -> tuple[be.Calibration, Floats, Floats]:
 
 def measure(model: be.Calibration) -> dict[str, float]:
     posterior, seconds = timed(model.sample, seed=1, workers=1)
-    ranks = [each.rank for each in posterior.resume.resolutions if each]
+    ranks = [each.rank for each in posterior.resume.resolutions if each and each.rank]
     return {
         "seconds": seconds,
         "least ESS": posterior.convergence["ess_bulk"].min(),

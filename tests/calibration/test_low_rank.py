@@ -111,3 +111,20 @@ def test_values_past_the_limits_are_refused_at_once():
     field = be.Observations({"x": x[:101]}, np.ones((101, 2000)), coordinate=x[:2000])
     with pytest.raises(be.DataError, match="202,000 correlated values"):
         be.Calibration(lambda x, a, b: np.ones((len(x), 2000)), field, UNIT)
+
+
+@pytest.mark.parametrize("name", ["process", "log", "noisy"])
+def test_an_emulators_local_form_is_close_near_the_posterior_and_exact_far_from_it(
+    emulators, name, monkeypatch
+):
+    monkeypatch.setattr("bayes_emul.calibration.model.local_form._LEAST_NUMBERS", 0)
+    x = np.linspace(0.1, 0.9, 6)
+    field = be.Observations({"x": x}, decay(x, 0.4, 0.6), sd=0.02)
+    posterior = be.Calibration(emulators[name], field, UNIT, discrepancy=None).sample(1, draws=100)
+    (near,), exact = posterior.model.likelihoods, posterior.exact_model
+    errors = posterior.model.log_likelihood_at(posterior.values) - exact.log_likelihood_at(
+        posterior.values
+    )
+    assert near.signal.local is not None and 0 < errors.std() < refinement.TOLERANCE
+    far = {"a": np.array([0.99]), "b": np.array([0.01])}
+    assert posterior.model.log_likelihood_at(far) == pytest.approx(exact.log_likelihood_at(far))

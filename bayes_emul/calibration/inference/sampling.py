@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from bayes_emul._numerics.arrays import Floats
 from bayes_emul.calibration.inference.convergence import convergence
@@ -15,6 +16,7 @@ from bayes_emul.calibration.inference.refinement import (
     at_resolutions,
     first_guess,
     is_reducible,
+    is_refinable,
     refined,
 )
 from bayes_emul.calibration.inference.waiting import Waiting
@@ -33,6 +35,7 @@ from bayes_emul.mcmc.samplers.warm_up import Tuning, retuned, warm_up
 _FIRST_EVALUATIONS, _MOST_EVALUATIONS = 4000, 500_000
 """Per chain: what the first stretch aims at, and where an unconverged run is reported as such."""
 _MOST_DRAWS, _MOST_REFINEMENTS = 20_000, 3
+_STUCK_DRAWS = 100
 _HOPELESS = 60
 """Effective draws that even the longest run would not reach."""
 
@@ -121,6 +124,10 @@ def _sample(
     most = int(np.clip(_MOST_EVALUATIONS / effort, 4 * first, _MOST_DRAWS))
     waiting.expect(chains * first * effort)
     run = _advance(run, execution, chains, first)
+    if draws is None and _is_stuck(convergence(run.model, run.values, chains), run):
+        tunings = retuned(run.model, run.resume.tunings, execution.child(9), run.record["u"])
+        run = run._replace(record={}, resume=replace(run.resume, tunings=tunings, ends=()))
+        run = _advance(run, execution.child(10), chains, first)
     while draws is None and (done := run.record["u"].shape[1]) < most:
         table = convergence(run.model, run.values, chains)
         hopeless = done >= 4 * first and table["ess_bulk"].min() * most / done < _HOPELESS
@@ -130,6 +137,12 @@ def _sample(
         waiting.expect(chains * (longer - done) * effort)
         run = _advance(run, execution, chains, longer - done)
     return run
+
+
+def _is_stuck(table: pd.DataFrame, run: Run) -> bool:
+    """Whether chains that only jump did so badly that a new proposal costs less than going on."""
+    only_jumps = all("rescue" in each.repeats for each in run.resume.tunings)
+    return only_jumps and table[["ess_bulk", "ess_tail"]].min().min() < _STUCK_DRAWS
 
 
 def _advance(run: Run, execution: Execution, chains: int, draws: int) -> Run:
@@ -158,7 +171,7 @@ def _rough_forms(model: Model, rng: np.random.Generator) -> Refined:
 @np.errstate(all="ignore")
 def _near_posterior(model: Model, forms: Refined, execution: Execution) -> Refined:
     """Forms that are good where rough ones put the modes."""
-    if not any(forms.resolutions):
+    if model.statement.coupling == "joint" or not any(map(is_refinable, model.likelihoods)):
         return forms
     rng = execution.child(6).rng()
     modes = find_modes(forms.model, rng, 0.5, execution.check_stop)

@@ -7,7 +7,6 @@ grows as the cube of the number of cells. `low_rank` has the one for many cells.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -67,7 +66,7 @@ class Likelihood:
         """Whether the likelihood is a product over the measured values."""
         return not (self.is_latent or self.experiments[0].noise_length)
 
-    @cached_property
+    @property
     def numbers(self) -> int:
         """About how many numbers each point of a batch holds at once."""
         first, values = self.experiments[0], sum(len(each.field.y) for each in self.experiments)

@@ -43,7 +43,7 @@ class LowRankLikelihood(Likelihood):
                 self.processes[site.experiment.name] = DiscrepancyProcess(site.experiment, anchors)
         self.signal = Signal(sites_at(self.sites, interpolation.knots), self.processes, repeated)
 
-    @cached_property
+    @property
     def numbers(self) -> int:
         exact = 0 if self.classes else self.interpolation.weights.size
         return super().numbers + 4 * self.size + exact

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from bayes_emul.calibration.model.discrepancy import Condition, DiscrepancyLaw, 
 from bayes_emul.calibration.model.emulator_response import EmulatorLaw, EmulatorResponse
 from bayes_emul.calibration.model.experiment import Site, places_of
 from bayes_emul.calibration.model.function_response import FunctionResponse
+from bayes_emul.calibration.model.local_form import LocalForm
 from bayes_emul.calibration.model.unknowns import Values, count_of
 
 SIMULATOR, DISCREPANCY, ROW_NOISE = "simulator", "discrepancy", "row noise"
@@ -32,6 +34,8 @@ class Signal:
     ) -> None:
         self.sites, self.processes = sites, processes
         self.places = places_of(sites)
+        self.local: LocalForm | None = None
+        """Stands in for an emulator's response, in laws that will cross with no others."""
         self.size = self.places[-1].stop
         emulated = sites[0].experiment.emulator
         self.response = (
@@ -42,6 +46,7 @@ class Signal:
     def numbers(self) -> int:
         """About how many numbers a law holds for each point of a batch, covariances aside."""
         own = self.response.numbers if isinstance(self.response, EmulatorResponse) else 0
+        own = self.size**2 if self.local else own
         ruled = [each.directions for each in self.processes.values() if each.directions]
         return own + 4 * self.size + sum(len(rule.anchors) * (self.size + 100) for rule in ruled)
 
@@ -59,6 +64,8 @@ class SignalLaw:
     def emulator(self) -> EmulatorLaw | None:
         """The simulator's part, unless that is a function."""
         response = self.signal.response
+        if self.signal.local:
+            return cast(EmulatorLaw, self.signal.local(self.values))
         return response(self.values) if isinstance(response, EmulatorResponse) else None
 
     @cached_property

@@ -71,7 +71,7 @@ class SampledPosterior:
             return self.exact_model
         with single_threaded_blas():
             if self.resume is None:
-                return refined(self.exact_model, self.values).model
+                return refined(self.exact_model, self.values, local=False).model
             return at_resolutions(self.exact_model, self.resume.resolutions).model
 
     @cached_property

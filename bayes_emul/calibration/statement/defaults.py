@@ -19,6 +19,9 @@ _TYPICAL_SD, _LEAST_SD = 0.3, 1e-7
 """The scale and start of an sd's half-Cauchy prior, in units of the measurements' spread."""
 _TYPICAL_LENGTH, _LENGTH_SPREAD = 0.4, 0.9
 """The median of a length's lognormal prior, as a share of the variable's range, and its log-sd."""
+_BESIDE_DRIFT = 1 / 6
+"""Shrinks a discrepancy's prior where the errors may drift. The two describe the same misfit, and
+allowing both in full doubles the intervals. The prior's heavy tail still lets a large one show."""
 _SHORTEST_SERIES = 10
 """Fewer values than this cannot tell correlated errors from independent ones."""
 
@@ -28,7 +31,8 @@ def resolved(experiment: Experiment) -> Experiment:
     observations, outputs = experiment.observations, MeasuredOutputs.of(experiment)
     space = design_space(experiment)
     design, names = recorded_design(experiment, space), outputs.group_names
-    sds = dict(zip(names, map(_sd_prior, output_spreads(experiment, outputs)), strict=True))
+    spreads = dict(zip(names, output_spreads(experiment, outputs), strict=True))
+    sds = {name: _sd_prior(spread) for name, spread in spreads.items()}
     noise = observations.noise_sd
     if noise is not False:
         # A negative binomial's sd is relative to its mean, and so has no unit.
@@ -51,7 +55,9 @@ def resolved(experiment: Experiment) -> Experiment:
         spans |= zip(outputs.axes, np.ptp(outputs.positions, axis=0), strict=True)
         discrepancy = changed(discrepancy, length=_lengths(discrepancy, spans, outputs.axes))
         if discrepancy.variance is None:
-            sd = _completed(discrepancy.sd, sds, "The discrepancy's sd")
+            share = _BESIDE_DRIFT if observations.autocorrelation else 1.0
+            usual = {name: _sd_prior(share * spread) for name, spread in spreads.items()}
+            sd = _completed(discrepancy.sd, usual, "The discrepancy's sd")
             discrepancy = changed(discrepancy, sd=sd)
         else:
             stated = discrepancy.variance
@@ -154,4 +160,4 @@ def _autocorrelation(experiment: Experiment, series: Series | None) -> Distribut
     if isinstance(stated, Distribution):
         return stated
     reach = steps.sum() / (len(gaps) - len(steps))
-    return Named("loguniform", (float(steps.min() / 10), float(reach / 2)))
+    return Named("loguniform", (float(steps.min() / 10), float(max(reach / 4, steps.min()))))

@@ -13,7 +13,7 @@ from bayes_emul._numerics.arrays import Floats, Ints
 from bayes_emul.mcmc.samplers.fitting import refit, shared_masses
 from bayes_emul.mcmc.samplers.moves import Walkers
 from bayes_emul.mcmc.samplers.proposal import Components, Proposal, log_total
-from bayes_emul.mcmc.samplers.scouting import scout
+from bayes_emul.mcmc.samplers.scouting import outskirts, scout
 from bayes_emul.mcmc.samplers.target import Target
 
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 20
@@ -50,7 +50,11 @@ def adapt(
     while True:
         advance()
         proposals.append(proposal)
-        scouts = scout(target, proposal.fitted, rng) if target.size <= _MOST_SCOUTED else None
+        scouts = (
+            scout(target, proposal.fitted, outskirts(proposal.fitted, rng))
+            if target.size <= _MOST_SCOUTED
+            else None
+        )
         drawn_from.append(
             Proposal(_with_share(proposal.fitted, scouts, _SCOUTED_SHARE)) if scouts else proposal
         )

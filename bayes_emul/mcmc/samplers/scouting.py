@@ -19,15 +19,22 @@ _SHORTEN = 0.5
 """So much of the posterior's precision is added to a scout's, as a ridge may bend."""
 
 
-def scout(target: Target, fitted: Components, rng: np.random.Generator) -> Components:
-    """Gaussians of equal weight, about points on the posterior's outskirts."""
+def outskirts(fitted: Components, rng: np.random.Generator) -> Floats:
+    """Where scouts start."""
+    centre, covariance = fitted.moments
+    return (
+        centre + _WIDTH * rng.standard_normal((SCOUTS, len(centre))) @ covariance_root(covariance).T
+    )
+
+
+def scout(target: Target, fitted: Components, starts: Floats) -> Components:
+    """Gaussians of equal weight, about the points of the posterior that are nearest to `starts`."""
     centre, covariance = fitted.moments
     root, identity = covariance_root(covariance), np.eye(len(centre))
     whole = np.linalg.inv(root).T @ np.linalg.inv(root)
-    starts = centre + _WIDTH * rng.standard_normal((SCOUTS, len(centre))) @ root.T
     u, steps = (
         starts.copy(),
-        np.tile(0.02 / np.sqrt(np.diag(np.linalg.inv(fitted.within))), (SCOUTS, 1)),
+        np.tile(0.02 / np.sqrt(np.diag(np.linalg.inv(fitted.within))), (len(starts), 1)),
     )
     smooth = ~np.isin(np.arange(len(centre)), list(target.thresholds))
     for _ in range(STEPS):
@@ -42,4 +49,4 @@ def scout(target: Target, fitted: Components, rng: np.random.Generator) -> Compo
     sizes, axes = np.linalg.eigh(root.T @ precision @ root)
     shaped = root @ axes
     covariances = shaped / (np.maximum(sizes, 0.0) + _SHORTEN)[:, None] @ shaped.mT
-    return Components(np.full(SCOUTS, 1 / SCOUTS), u, covariance_root(covariances))
+    return Components(np.full(len(u), 1 / len(u)), u, covariance_root(covariances))

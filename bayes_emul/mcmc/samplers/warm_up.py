@@ -20,6 +20,7 @@ from bayes_emul.mcmc.samplers.fitting import refit
 from bayes_emul.mcmc.samplers.importance import adapt
 from bayes_emul.mcmc.samplers.moves import Moves, Walkers
 from bayes_emul.mcmc.samplers.proposal import Components, Proposal
+from bayes_emul.mcmc.samplers.scouting import SCOUTS, scout
 from bayes_emul.mcmc.samplers.target import Target
 
 WARM_UPS = 2
@@ -61,9 +62,23 @@ def warm_up(target: Target, execution: Execution) -> tuple[Tuning, ...]:
     return tunings
 
 
-def retuned(target: Target, earlier: Sequence[Tuning], execution: Execution) -> tuple[Tuning, ...]:
-    """Tunings for a target that has changed a little, with no new search for modes."""
-    return _tune_all(target, 0, [[each.proposal.fitted] for each in earlier], execution)
+def retuned(
+    target: Target, earlier: Sequence[Tuning], execution: Execution, visited: Floats | None = None
+) -> tuple[Tuning, ...]:
+    """Tunings that build on `earlier` ones, with no new search for modes.
+
+    The points that chains have `visited` show where those were too thin: a chain stays long there.
+    """
+    known = [[each.proposal.fitted] for each in earlier]
+    if visited is not None:
+        points, stays = np.unique(visited.reshape(-1, target.size), axis=0, return_counts=True)
+        with np.errstate(all="ignore"):
+            patches = [scout(target, own[0], points[np.argsort(-stays)[:SCOUTS]]) for own in known]
+        known = [
+            [*own, patch._replace(weights=patch.weights / 4)]
+            for own, patch in zip(known, patches, strict=True)
+        ]
+    return _tune_all(target, 0, known, execution)
 
 
 def _tune_all(
