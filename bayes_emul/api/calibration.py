@@ -120,7 +120,7 @@ class Calibration(Statement):
             seed: Makes the run repeatable. Without it one is drawn, and kept as `posterior.seed`.
             chains: The number of Markov chains.
             draws: Per chain. Left out, sampling goes on until R-hat is at most 1.01 and there are
-                400 effective draws, for some minutes at most.
+                400 effective draws, or the chains prove too slow.
             budget: For an expensive function or a `Command`, the most runs to make. They are
                 chosen in waves until the posterior is settled; `posterior.campaign` says if it was.
                 `executor`, `workers` and `checkpoint` then serve those runs, as in `run`.

@@ -125,6 +125,7 @@ def predict(
         ),
     ] = None,
     sd: Annotated[float | None, option(metavar="X", help="The error of a new observation.")] = None,
+    trials: Annotated[int | None, option(metavar="N", help="Or its number of trials.")] = None,
     experiment: o.Experiment = None,
     simulator: o.Simulator = None,
     out: o.TableOut = None,
@@ -136,9 +137,10 @@ def predict(
     with claimed_table(out, [fit, fits.table_file(table), fits.simulator_file(simulator)], force):
         loaded = fits.load_fit(fit, simulator)
         if isinstance(loaded, be.Emulator):
-            if kind not in (None, "simulator") or sd is not None or experiment is not None:
+            if kind not in (None, "simulator") or (sd, trials, experiment) != (None,) * 3:
                 raise DataError(
-                    f"--kind, --sd and --experiment are for a posterior. {fit} holds an emulator."
+                    f"--kind, --sd, --trials and --experiment are for a posterior. {fit} holds an "
+                    "emulator."
                 )
             settings: dict[str, Any] = {"noise": noise is not False}
         elif noise is not None:
@@ -147,6 +149,7 @@ def predict(
             )
         else:
             settings = {"kind": kind or "reality", "experiment": experiment, "sd": sd}
+            settings["trials"] = trials
         x = fits.new_inputs(table, loaded, experiment)
         with stage("Predicting"):
             predicted = loaded.predict(x, **settings).to_frame(probability)

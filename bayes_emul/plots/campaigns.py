@@ -87,7 +87,7 @@ def plot_match(match: MatchedSet, parameters: Sequence[str] | None = None) -> Fi
     if least is not None:
         figure.colorbar(least, ax=axes, label="least implausibility", shrink=0.7, format="%.3g")
     if depths and len(left):
-        shared = PowerNorm(0.5, 0, max(mesh.norm.vmax or 0.0 for mesh in depths))
+        shared = PowerNorm(0.5, 0, np.max([mesh.norm.vmax or 0.0 for mesh in depths]))
         for mesh in depths:
             mesh.set_norm(shared)
         figure.colorbar(depths[0], ax=axes, label="depth", shrink=0.7)

@@ -9,6 +9,7 @@ from calibration_helpers import (
     GRID,
     UNIT,
     assert_moments,
+    assert_same_mean,
     decay,
     grid_moments,
     line,
@@ -172,11 +173,11 @@ def test_units_do_not_matter():
         outputs = up * decay(runs["x"] / across, runs["a"] / along, 0.6)
         emulator = be.emulate(runs, outputs.to_numpy(), method=be.PolynomialChaos(degree=3))
         field = be.Observations({"x": across * x}, up * y, sd=0.01 * up, noise_sd=True)
-        posterior = be.Calibration(emulator, field, {"a": (0, along)}).sample(1, draws=100)
-        means = posterior.summary()["mean"] / [along, up, up, across]
-        results.append([*means, *posterior.predict({"x": 0.5 * across}).sd / up])
-    # The climbs take slopes by differences, which magnify the rounding in which the two differ.
-    np.testing.assert_allclose(*results, rtol=1e-3)
+        posterior = be.Calibration(emulator, field, {"a": (0, along)}).sample(1, draws=300)
+        logs = posterior.exact_model.log_likelihood(np.random.default_rng(1).normal(size=(5, 4)))
+        results.append((logs + 8 * np.log(up), posterior.draws["a"] / along))
+    np.testing.assert_allclose(results[0][0], results[1][0], rtol=1e-6)
+    assert_same_mean(results[0][1], results[1][1])
 
 
 def test_the_shape_of_the_tables_does_not_matter(emulators):

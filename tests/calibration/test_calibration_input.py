@@ -76,7 +76,7 @@ def test_bad_problems(emulators, settings, message):
 @pytest.mark.parametrize(
     ("name", "y", "settings", "message"),
     [
-        ("log", [1.0, -1.0, 1.0], {"error": "lognormal"}, "row 1 is not positive"),
+        ("log", [1.0, -1.0, 1.0], {"error": "lognormal"}, "not positive in row 1"),
         ("several", Y, {}, "1-D y is a single observation"),
         ("several", pd.DataFrame({"Mass": Y}), {}, "Did you mean 'mass'"),
         ("curve", np.ones((3, 2)), {}, "2 values, but the emulator has 15"),

@@ -75,7 +75,7 @@ def test_the_expression_is_in_the_users_units_under_a_transform_that_was_not_ask
 
     runs = be.design({"x": (0, 1), "a": (0, 1)}, 30, seed=1)
     y = np.exp(9 * runs["a"] - 5 * runs["x"] ** 2)
-    emulator = be.emulate(runs, y.to_numpy(), method=be.GaussianProcess(), transform="auto", seed=1)
+    emulator = be.emulate(runs, y.to_numpy(), method=be.GaussianProcess(), bounds=(0, None), seed=1)
     a = pt.dscalar()
     mean, _ = emulator.to_pytensor({"x": X, "a": a})
     value, slope = pytensor.function([a], [mean, pt.grad(mean.sum(), a)], INTERPRETED)(0.4)

@@ -31,14 +31,14 @@ def words(figure):
 
 
 def test_a_pressed_bound_and_an_idle_parameter_are_named_everywhere():
-    priors = {"<slope>": (0, 2), "idle": (0, 1)}
+    priors = {"<slope>": (0, 1.85), "idle": (0, 1)}
     model = be.Calibration(lambda x, **p: p["<slope>"] * x, line_data(), priors, discrepancy=None)
     with pytest.warns(be.ModelWarning) as caught:
         posterior = model.sample(1)
     assert kinds(posterior) == {("bound", "<slope>"), ("uninformed", "idle")}
     assert tuple(str(warning.message) for warning in caught) == posterior.warnings
     assert list(posterior.summary()["note"]) == ["piled on a bound", "not informed"]
-    assert "upper bound, 2" in repr(posterior)
+    assert "upper bound, 1.85" in repr(posterior)
     assert "&lt;slope&gt;" in posterior._repr_html_() and "<slope>" not in posterior._repr_html_()
     assert {"piled on a bound", "not informed"} <= words(plots.plot_parameters(posterior))
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from calibration_helpers import line
+from scipy import stats
 
 import bayes_emul as be
 
@@ -77,3 +78,18 @@ def test_parameters_at_which_runs_fail_are_impossible():
     posterior = be.Calibration(emulator, be.Observations(None, 0.5, sd=0.05), ["a", "b"]).sample(1)
     assert 0.62 < posterior.draws["a"].max() < 0.78
     assert "failed_runs" in [finding.kind for finding in posterior.findings]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_mode_with_a_small_basin_in_the_priors_tail_is_found(seed):
+    def peak(a, b):
+        """Rises up to 2.2 sds of the prior of `a`, and then falls steeply."""
+        return np.concatenate([np.minimum(a, 2.2 - 3 * (a - 2.2)), b], axis=1)
+
+    priors = dict.fromkeys("ab", stats.norm(0, 1))
+    model = be.Calibration(
+        peak, be.Observations(None, [1.9, 0.3], sd=0.01), priors, vectorized=True
+    )
+    beyond = model.sample(seed, draws=500).draws["a"] > 2.2
+    odds = stats.norm.pdf(2.3) / 3 / stats.norm.pdf(1.9)
+    assert beyond.mean() == pytest.approx(odds / (1 + odds), abs=0.04)

@@ -138,7 +138,7 @@ def _read_simulator(section: Section, named: Mapping[str, Any]) -> Simulator:
 def _describe(simulator: Simulator) -> tuple[list[str] | None, list[str], list[str]]:
     """The simulator's inputs, its outputs, and those inputs that take text."""
     if isinstance(simulator, RunsToEmulate):
-        x = simulator.x
+        x = simulator.x.drop(columns=simulator.options.get("fidelity") or [])
         text = [name for name in x.columns if x[name].dtype != float]
         return list(x.columns), list(simulator.y.columns), text
     if isinstance(simulator, Emulator):

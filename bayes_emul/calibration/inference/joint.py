@@ -53,6 +53,8 @@ def check_joint(model: Model) -> None:
         reason = "the simulator is a function, which has no terms to choose"
     elif not isinstance(emulator.method, AdaptiveChaos):
         reason = f"the emulator's method is {type(emulator.method).__name__}"
+    elif emulator.cheaper is not None:
+        reason = "the emulator has several fidelities"
     elif emulator.outputs.size > 1 or not emulator.surrogates:
         reason = "the emulator does not have exactly one varying output"
     elif not _is_linear(model.experiments[0]):

@@ -31,7 +31,8 @@ def parameter_findings(
     if len(modes) > 1:
         yield _about_modes(smooth, modes)
     heaviest = {name: own[modes[0]] for name, own in smooth.items()}
-    for found in combinations(heaviest, before):
+    tied = combinations(heaviest, before)
+    for found in tied:
         yield Finding(
             "combination",
             ", ".join(found.names),
@@ -39,7 +40,9 @@ def parameter_findings(
             "its parameters one by one, whose intervals come mostly from the priors. Fix one of "
             "them, or measure something that tells them apart.",
         )
-    yield from _against_priors(model, posterior, prior, scores)
+    for finding in _against_priors(model, posterior, prior, scores):
+        if finding.kind != "uninformed" or not any(finding.subject in each.names for each in tied):
+            yield finding
 
 
 def _about_modes(draws: dict[str, Floats], modes: list[np.ndarray]) -> Finding:

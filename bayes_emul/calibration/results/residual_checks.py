@@ -60,7 +60,7 @@ def residual_findings(model: ExperimentModel, scores: Floats, signals: Floats) -
     strength, finding = max(found, key=lambda pair: pair[0], default=(0.0, None))
     if finding is not None and strength > limit:
         yield finding
-    elif wild.any():
+    elif wild.any() and not model.observations.dof:
         rows = np.unique(field.rows[wild])
         remedy = "give dof=4" if model.observations.is_gaussian else "allow more scatter"
         message = (

@@ -25,7 +25,8 @@ class FunctionSimulator:
         if stated := getattr(function, "stated_inputs", None):
             if vectorized:
                 raise DataError("vectorized describes a function, not a Command. Leave it out.")
-            return cls(function, repr(function), *stated, False)
+            arguments, required = stated
+            return cls(function, repr(function), arguments, required, False)
         try:
             found = list(inspect.signature(function).parameters.values())
         except ValueError:

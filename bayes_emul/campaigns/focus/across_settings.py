@@ -158,6 +158,7 @@ class _Covariance:
         (left, beyond_left), (right, beyond_right) = (self._batch(z) for z in (a, b))
         alike = np.all(a[:, :, None, ~member.design] == b[:, None, :, ~member.design], axis=3)
         total = alike * ((left[..., 1:] * member._errors) @ right[..., 1:].mT)
+        factors: list[tuple[Member, np.ndarray, np.ndarray]]
         factors = [(part, left[..., k], right[..., k]) for k, part in enumerate(member.parts, 1)]
         if beyond_left.any() and beyond_right.any():
             factors.append((member.typical, 1.0 * beyond_left, 1.0 * beyond_right))

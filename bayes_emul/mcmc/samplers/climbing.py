@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import ndtr, ndtri
 
 from bayes_emul._numerics.arrays import Bools, Floats
@@ -17,7 +18,9 @@ _ARRIVALS = 8
 theirs would then have been missed with a probability of exp(-8)."""
 _CLIMBS_PER_ARRIVAL = 4
 """They stop short of that where most climbs end on low ground."""
-_DRAWS_PER_START = 4
+_DRAWS_PER_START, _FIRST_DRAWS = 4, 300
+_WIDER = 1.7
+"""Half of the draws are so much wider than the prior, as the data may favour its tails."""
 _MOST_PRIOR_DRAWS = 20_000
 _MOST_STEPS, _MOST_RETRIES = 40, 8
 _LONGEST_STEP = 1.5
@@ -80,11 +83,15 @@ class _Climber:
         self.smooth = ~np.isin(np.arange(self.size), list(self.discrete))
 
     def starts(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """The better of some draws from the prior, with their log densities."""
-        wanted, drawn = _DRAWS_PER_START * count, 0
+        """Some of many draws from the prior, with their log densities.
+
+        Half are the best. The others are far from any better draw, and so in basins of their own.
+        """
+        wanted, drawn = max(_DRAWS_PER_START * count, 0 if self.peaks else _FIRST_DRAWS), 0
         u, values = np.empty((0, self.target.size)), np.empty(0)
-        while len(u) < wanted and drawn < _MOST_PRIOR_DRAWS:
+        while len(u) < _DRAWS_PER_START * count and drawn < _MOST_PRIOR_DRAWS:
             fresh = rng.standard_normal((max(wanted, drawn), self.target.size))
+            fresh[::2] *= _WIDER
             if drawn <= wanted:  # the centre of the other scores may be impossible
                 fresh[:, self.size :] = 0.0
             found, drawn = self.target.log_likelihood(fresh), drawn + len(fresh)
@@ -92,8 +99,12 @@ class _Climber:
             u, values = np.vstack([u, fresh[possible]]), np.append(values, found[possible])
         if len(u) == 0:
             raise DataError(self.target.describe_failure())
-        best = np.argsort(-values, kind="stable")[:count]
-        return u[best], values[best] + log_prior(u[best])
+        values = values + log_prior(u)
+        order = np.argsort(-values, kind="stable")[: max(len(u) // 3, count)]
+        gaps = cdist(u[order], u[order]) + np.triu(np.full((len(order),) * 2, np.inf))
+        isolation = np.where(np.arange(len(order)) < count // 2, np.inf, gaps.min(axis=1))
+        best = order[np.argsort(-isolation, kind="stable")[:count]]
+        return u[best], values[best]
 
     def climb(self, u: Floats, heights: Floats, advance: Callable[[], None]) -> None:
         """Follow each point upwards, until it is at a top or at one that is already known."""

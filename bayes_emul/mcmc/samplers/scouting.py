@@ -42,7 +42,7 @@ def scout(target: Target, fitted: Components, starts: Floats) -> Components:
         information = finite(information) * np.outer(smooth, smooth)
         precision = information + identity * (1 + 1e-12 * information)
         pull = slopes * smooth - u - _HOLD * (u - starts) @ whole
-        moves: Floats = np.linalg.solve(precision + _HOLD * whole, pull[..., None])[..., 0]
+        moves = np.linalg.solve(precision + _HOLD * whole, pull[..., None])[..., 0]
         u += finite(
             moves / np.maximum(np.abs(moves).max(axis=1, keepdims=True) / _LONGEST_STEP, 1.0)
         )
