@@ -9,7 +9,13 @@ from bayes_emul.plots.calibration import (
     plot_trace,
 )
 from bayes_emul.plots.campaigns import plot_match, plot_waves
-from bayes_emul.plots.emulator import plot_main_effects, plot_shapley, plot_sobol, plot_term_counts
+from bayes_emul.plots.emulator import (
+    plot_main_effects,
+    plot_shapley,
+    plot_sobol,
+    plot_sobol_along,
+    plot_term_counts,
+)
 from bayes_emul.plots.validation import (
     plot_coverage,
     plot_density,
@@ -31,6 +37,7 @@ __all__ = [
     "plot_predictions",
     "plot_shapley",
     "plot_sobol",
+    "plot_sobol_along",
     "plot_term_counts",
     "plot_trace",
     "plot_waves",

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from bayes_emul.analysis.sensitivity import main_effects, shapley, sobol
+from bayes_emul.data.errors import DataError
 from bayes_emul.emulators.results.fitted import FittedEmulator
 from bayes_emul.emulators.results.summaries import term_count_table
 from bayes_emul.plots.canvas import BLUE, ORANGE, panels, plain
@@ -14,6 +15,7 @@ from bayes_emul.plots.time_axes import mark_times
 
 _MOST_BARS = 20
 _MOST_PANELS = 12
+_MOST_POSITIONS, _MOST_LINES = 40, 8
 
 
 def plot_sobol(emulator: FittedEmulator, output: str | int = 0, probability: float = 0.9) -> Figure:
@@ -29,9 +31,39 @@ def plot_sobol(emulator: FittedEmulator, output: str | int = 0, probability: flo
         ends = table[f"{kind}_lower"], table[f"{kind}_upper"]
         axes.hlines(rows + shift, *ends, color="black", linewidth=1)
     axes.set_yticks(rows, [plain(name) for name in table.index])
-    name = plain(emulator.outputs.names[emulator.outputs.index(output)])
+    name = plain(emulator.output_label(output))
     axes.set(xlabel=f"Share of the variance of {name}, for {table.columns.name}", xlim=(0, None))
     figure.legend(frameon=False, loc="outside upper center", ncols=2)
+    return figure
+
+
+def plot_sobol_along(emulator: FittedEmulator, probability: float = 0.9) -> Figure:
+    """The total indices along a curve's coordinate, for the 8 inputs that matter most."""
+    outputs = emulator.outputs
+    if outputs.coordinate is None or outputs.coordinate.ndim > 1:
+        raise DataError(
+            "This emulator is not of a curve. Fit it with coordinate=, or use plot_sobol."
+        )
+    varying = np.flatnonzero(~outputs.constant)
+    varying = varying[np.argsort(outputs.coordinate[varying])]
+    shown = varying[
+        np.unique(np.linspace(0, len(varying) - 1, _MOST_POSITIONS).round().astype(int))
+    ]
+    table = sobol(emulator, probability, shown.tolist(), False)
+    totals, lowers, uppers = (
+        table[key].to_numpy().reshape(len(shown), -1)
+        for key in ("total", "total_lower", "total_upper")
+    )
+    figure, (axes,) = panels(size=(6.4, 3.6))
+    for j in np.argsort(-totals.max(axis=0))[:_MOST_LINES]:
+        along = outputs.coordinate[shown]
+        (line,) = axes.plot(along, totals[:, j], label=plain(emulator.inputs.names[j]))
+        axes.fill_between(
+            along, lowers[:, j], uppers[:, j], color=line.get_color(), alpha=0.2, lw=0
+        )
+    axis = plain(emulator.label(outputs.coordinate_names[0]))
+    axes.set(xlabel=axis, ylabel="Share of the variance (total index)", ylim=(0, 1.02))
+    figure.legend(frameon=False, loc="outside right upper")
     return figure
 
 
@@ -45,7 +77,7 @@ def plot_shapley(
     axes.barh(rows, table["estimate"], 0.7, color=BLUE)
     axes.hlines(rows, table["lower"], table["upper"], color="black", linewidth=1)
     axes.set_yticks(rows, [plain(name) for name in table.index])
-    name = plain(emulator.outputs.names[emulator.outputs.index(output)])
+    name = plain(emulator.output_label(output))
     axes.set(xlabel=f"Share of the variance of {name} (Shapley effect)", xlim=(0, None))
     return figure
 
@@ -79,7 +111,7 @@ def plot_main_effects(
             panel.fill_between(values, effect["lower"], effect["upper"], color=BLUE, alpha=0.25)
         panel.plot(values, effect["estimate"], "o" if law.discrete else "-", color=BLUE)
         panel.set_xlabel(plain(emulator.label(str(name))))
-    label = emulator.label(emulator.outputs.names[emulator.outputs.index(output)])
+    label = emulator.output_label(output)
     figure.supylabel(f"Mean of {plain(label)}", fontsize="medium")
     return figure
 

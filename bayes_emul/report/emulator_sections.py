@@ -24,7 +24,7 @@ def add_emulator(page: Page, emulator: Emulator, name: str, execution: dict[str,
             count = f"{len(outputs)} of the {emulator.outputs.size:,} outputs"
             page.add(section, Text(f"Figures are drawn for {count}."))
     validation = check_emulator(emulator, name, page.warnings, execution)
-    _add_validation(page, validation, outputs)
+    _add_validation(page, validation, {each: emulator.output_label(each) for each in outputs})
     with stage(f"Computing the sensitivities of {name}" if name else "Computing the sensitivities"):
         _add_sensitivity(page, emulator, outputs)
 
@@ -36,17 +36,19 @@ def _shown_outputs(emulator: Emulator) -> list[str]:
     return [emulator.outputs.names[piece[len(piece) // 2]] for piece in pieces]
 
 
-def _add_validation(page: Page, validation: Validation | str, outputs: list[str]) -> None:
+def _add_validation(page: Page, validation: Validation | str, outputs: dict[str, str]) -> None:
     if isinstance(validation, str):
         page.add(VALIDATION, Text(validation))
         return
     page.add(VALIDATION, Text(f"{validation.title}."), Grid.of(validation.scores))
-    for output in outputs:
+    for output, label in outputs.items():
         figure = plots.plot_predictions(validation, output)
-        page.add(VALIDATION, Picture.of(figure, f"Held-out predictions of {output}."))
+        page.add(VALIDATION, Picture.of(figure, f"Held-out predictions of {label}."))
     if len(outputs) == 1:
         caption = "How often intervals of each probability hold the held-out run."
-        page.add(VALIDATION, Picture.of(plots.plot_coverage(validation, outputs[0]), caption))
+        page.add(
+            VALIDATION, Picture.of(plots.plot_coverage(validation, next(iter(outputs))), caption)
+        )
 
 
 def _add_sensitivity(page: Page, emulator: Emulator, outputs: list[str]) -> None:
@@ -62,8 +64,14 @@ def _add_sensitivity(page: Page, emulator: Emulator, outputs: list[str]) -> None
     page.add(SENSITIVITY, *map(Text, table.attrs["notes"]))
     if len(outputs) == 1:
         page.add(SENSITIVITY, Grid.of(table.sort_values(key, ascending=False).round(4)))
+    coordinate = emulator.outputs.coordinate
+    if coordinate is not None and coordinate.ndim == 1 and not emulator.inputs.dependent:
+        caption = (
+            f"Total Sobol indices along {emulator.outputs.coordinate_names[0]}, with 90% intervals."
+        )
+        page.add(SENSITIVITY, Picture.of(plots.plot_sobol_along(emulator), caption))
     for output in outputs:
-        caption = f"{title} of {output}, with 90% intervals."
+        caption = f"{title} of {emulator.output_label(output)}, with 90% intervals."
         page.add(SENSITIVITY, Picture.of(plot(emulator, output), caption))
     if len(outputs) == 1:
         caption = f"The mean of {outputs[0]} as each input varies, with 90% intervals."

@@ -172,7 +172,9 @@ def test_units_do_not_matter():
         inputs = {"x": (0, across), "a": (0, along)}
         runs = be.design(inputs, 20, seed=1)
         outputs = up * decay(runs["x"] / across, runs["a"] / along, 0.6)
-        emulator = be.emulate(runs, outputs.to_numpy(), inputs=inputs, method=be.PolynomialChaos(degree=3))
+        emulator = be.emulate(
+            runs, outputs.to_numpy(), inputs=inputs, method=be.PolynomialChaos(degree=3)
+        )
         field = be.Observations({"x": across * x}, up * y, sd=0.01 * up, noise_sd=True)
         posterior = be.Calibration(emulator, field, {"a": (0, along)}).sample(1, draws=300)
         logs = posterior.exact_model.log_likelihood(np.random.default_rng(1).normal(size=(5, 4)))

@@ -19,6 +19,7 @@ from scipy import stats
 
 import bayes_emul as be
 from bayes_emul.plots import calibration as plots
+from bayes_emul.plots import emulator as plots_of_emulators
 
 
 def kinds(posterior):
@@ -135,3 +136,12 @@ def test_the_figures_of_a_curve(emulators):
     assert "discrepancy in output" in words(plots.plot_discrepancy(posterior))
     assert {"a", "b"} <= words(plots.plot_pairs(posterior))
     assert len(plots.plot_trace(posterior).axes) == 5
+
+
+def test_a_curves_report_follows_its_coordinate(emulators, tmp_path):
+    figure = plots_of_emulators.plot_sobol_along(emulators["curve"])
+    lines = {line.get_label(): line.get_ydata() for line in figure.axes[0].lines}
+    assert "t" in words(figure) and lines["x"][-1] > 0.9 > lines["x"][0]
+    be.write_report(emulators["curve"], tmp_path / "curve.html", workers=1)
+    page = (tmp_path / "curve.html").read_text()
+    assert "indices along t" in page and "of the output at t = " in page

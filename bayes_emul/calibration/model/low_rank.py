@@ -45,8 +45,9 @@ class LowRankLikelihood(Likelihood):
 
     @property
     def numbers(self) -> int:
+        # The passes over the cells gain nothing from a small batch, and the rest loses by it.
         exact = 0 if self.classes else self.interpolation.weights.size
-        return super().numbers + 4 * self.size + exact
+        return self.signal.numbers + 2 * self.signal.size**2 + self.size // 2 + exact
 
     def for_prediction(self) -> Likelihood:
         return LowRankLikelihood(self.experiments, self.interpolation, self.classes, repeated=False)

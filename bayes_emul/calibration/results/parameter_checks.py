@@ -90,7 +90,7 @@ def _against_priors(
                 name,
                 f"The posterior of {name!r} is piled on its prior's {side} bound, {bound:g}. "
                 "The data may want a value beyond it: widen the prior (and the runs), or look "
-                "for a bias in the simulator.",
+                "for a discrepancy.",
             )
         elif not may_vanish and _in_far_tail(law, posterior[name]):
             yield Finding(

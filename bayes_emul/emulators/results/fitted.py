@@ -217,6 +217,19 @@ class FittedEmulator:
         lows, highs = np.maximum(lows, space.lows - slack), np.minimum(highs, space.highs + slack)
         return replace(space, lows=lows, highs=highs).outside(x)
 
+    def output_label(self, output: str | int) -> str:
+        """An output as a reader knows it: by its place on a curve, or else by its name."""
+        outputs, column = self.outputs, self.outputs.index(output)
+        if outputs.coordinate is None:
+            return self.label(outputs.names[column])
+        place = zip(
+            outputs.coordinate_names, np.atleast_1d(outputs.coordinate[column]), strict=True
+        )
+        stated = (
+            f"{name} = {value:.4g} {self.units.get(name, '')}".strip() for name, value in place
+        )
+        return f"the output at {', '.join(stated)}"
+
     def label(self, name: str) -> str:
         """An input's or output's name, with its unit if that is known."""
         return f"{name} ({self.units[name]})" if name in self.units else name
