@@ -92,5 +92,4 @@ def _shown_points(validation: Validation, output: str | int) -> pd.DataFrame:
 
 
 def _label(validation: Validation, output: str | int) -> str:
-    outputs = validation.emulator.outputs
-    return plain(validation.emulator.label(outputs.names[outputs.index(output)]))
+    return plain(validation.emulator.output_label(output))
