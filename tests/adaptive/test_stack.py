@@ -107,13 +107,13 @@ class Thrifty(Watched):
 def test_any_method_can_offer_cheaper_settings_for_folds_and_for_no_weight():
     thrifty = Thrifty()
     method = be.Stack([thrifty, be.PolynomialChaos(degree=4)], folds=3)
-    be.emulate(X, np.exp(X.sum(axis=1)), method=method, seed=1, workers=1)
+    be.emulate(X, np.exp(X.sum(axis=1)), method=method, transform=None, seed=1, workers=1)
     assert [len(each.seen) for each in (thrifty.fold, thrifty.unweighted, thrifty)] == [2, 1, 0]
 
 
 def test_terms_are_counted_for_every_output_whatever_the_weight_of_the_chaos():
     y = np.column_stack([X.prod(axis=1), np.exp(-30 * ((X - 0.4) ** 2).sum(axis=1))])
-    emulator = be.emulate(X, y, seed=1)
+    emulator = be.emulate(X, y, transform=None, seed=1)
     assert emulator.weights()["AdaptiveChaos"].tolist() == [1, 0]
     assert emulator.idata_groups["posterior"]["n_terms"].shape == (4, 250, 2)
     np.testing.assert_allclose(emulator.term_counts().sum(), [1, 1])

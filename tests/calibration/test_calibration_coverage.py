@@ -61,7 +61,7 @@ def test_parameters_without_a_discrepancy(smooth):
 
 def test_reality_with_a_discrepancy(smooth):
     covered = []
-    for simulator, emulator, rng in problems(smooth):
+    for simulator, emulator, rng in problems(smooth, 60):
         truth, x = rng.random(2), rng.random(20)
         size, frequency, phase, tilt = rng.uniform([0, 2, 0, -0.2], [0.2, 9, 2 * np.pi, 0.2])
         reality = simulator(x, *truth) + size * np.sin(frequency * x + phase) + tilt * x

@@ -23,6 +23,8 @@ def test_the_shots_times_skip_padding_and_the_missing_value_code(data_folder):
     np.testing.assert_allclose(runs.shot_times(), expected, atol=0.05)
 
 
+@pytest.mark.slow
+@pytest.mark.routine
 def test_radiative_shock(data_folder, tmp_path):
     radiative_shock(["--quick", "--output", str(tmp_path)])
     assert our_rows(tmp_path, "table5")["bias"].between(0.5, 15).all()

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from bayes_emul.data.errors import DataError
-from bayes_emul.mcmc.running.diagnostics import ess_bulk, rhat
+from bayes_emul.mcmc.running.diagnostics import _ess, _split, ess_bulk, rhat
 from bayes_emul.mcmc.running.driver import run_chains
 from bayes_emul.mcmc.running.execution import Execution
 from bayes_emul.mcmc.samplers import moves as moves_module
@@ -154,18 +154,22 @@ def test_chains_of_each_kind_of_sweep_are_exact(repeats):
     )
 
 
+@pytest.mark.slow
+@pytest.mark.routine
 def test_the_scatter_of_means_over_seeds_is_the_reported_monte_carlo_error():
     def banana(u):
         return -0.5 * ((u[:, 1] - u[:, 0] ** 2 + 1) / 0.1) ** 2 + np.log(1.2 + np.sin(3 * u[:, 0]))
 
     runs = [
         sample_target(Batched(banana, 2), Execution.create(seed, workers=1), draws=250)
-        for seed in range(40)
+        for seed in range(120)
     ]
     u = np.array([each.draws["u"] for each in runs])
-    reported = np.sqrt(np.mean([own.var(axis=(0, 1)) / ess_bulk(own) for own in u], axis=0))
-    # With 40 seeds, a standard deviation is known to 11%.
-    np.testing.assert_allclose(u.mean(axis=(1, 2)).std(axis=0, ddof=1), reported, rtol=0.35)
+    # The error of a mean follows the effective size of the draws themselves, not of their ranks.
+    sizes = [[_ess(_split(own[..., j])) for j in range(2)] for own in u]
+    reported = np.sqrt(np.mean(u.var(axis=(1, 2)) / sizes, axis=0))
+    # With 120 seeds, a standard deviation is known to 6.5%.
+    np.testing.assert_allclose(u.mean(axis=(1, 2)).std(axis=0, ddof=1), reported, rtol=0.2)
 
 
 def test_the_draws_do_not_depend_on_how_the_sweeps_are_split():
