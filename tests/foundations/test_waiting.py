@@ -1,6 +1,7 @@
 """Ctrl-C reaches a thread that waits for workers, even where it cannot interrupt a lock."""
 
 import _thread
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +10,15 @@ import pytest
 from bayes_emul.mcmc.running.execution import Execution
 
 
-def test_ctrl_c_ends_a_wait_for_workers():
+@pytest.fixture
+def interruptible():
+    """A job that a shell started in the background ignores Ctrl-C."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, earlier)
+
+
+def test_ctrl_c_ends_a_wait_for_workers(interruptible):
     released, timed_out = threading.Event(), []
 
     def work(item, execution):
