@@ -203,7 +203,7 @@ def test_the_plain_statement_of_the_model_agrees():
     )
     runs = {"x": x[:, 0], "theta": t[:, 0]}
     emulator = be.emulate(runs, y, inputs={"x": (0, 2), "theta": bounds[0]}, method=method, seed=1)
-    field = be.Observations({"x": x_field}, y_field)
+    field = be.Observations({"x": x_field}, y_field, autocorrelation=False)
     ours = be.Calibration(emulator, field, ["theta"]).sample(1).draws
     theirs = nuts(kennedy_ohagan_model(*data, shared), target_accept=0.9)
     assert_same_mean(theirs["theta"].values[..., 0], ours["theta"])

@@ -74,7 +74,7 @@ def test_with_a_gaussian_emulator_and_a_discrepancy(emulators):
 
 
 def test_a_wrong_acceptance_ratio_fails(emulators, monkeypatch):
-    monkeypatch.setattr(Moves, "log_weight", Moves.log_density)
+    monkeypatch.setattr(Moves, "log_weight", lambda moves, walkers: walkers.log_density)
     assert study(one_output(emulators), 150)[0] < LEVEL
 
 
