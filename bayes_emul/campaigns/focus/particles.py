@@ -11,8 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize
 
-from bayes_emul._numerics.arrays import Floats, Ints
+from bayes_emul._numerics.arrays import Floats
 from bayes_emul.data.errors import DataError
+from bayes_emul.mcmc.samplers.importance import resample
 
 PARTICLES = 200
 _FIRST_DRAWS = 1200
@@ -47,12 +48,6 @@ def track_posterior(
         points, values = points[rows], values[rows]
         step = _move(densities, points, values, power, step, rng)
     return points
-
-
-def resample(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
-    """Systematic resampling."""
-    totals = np.cumsum(weights)
-    return np.searchsorted(totals, totals[-1] * (np.arange(count) + rng.random()) / count)
 
 
 def _weights(logarithms: Floats, power: float) -> Floats:
