@@ -124,18 +124,22 @@ def _sample(
     most = int(np.clip(_MOST_EVALUATIONS / effort, 4 * first, _MOST_DRAWS))
     waiting.expect(chains * first * effort)
     run = _advance(run, execution, chains, first)
-    if draws is None and _is_stuck(convergence(run.model, run.values, chains), run):
+    if draws is not None:
+        return run
+    table = convergence(run.model, run.values, chains)
+    if _is_stuck(table, run):
         tunings = retuned(run.model, run.resume.tunings, execution.child(9), run.record["u"])
         run = run._replace(record={}, resume=replace(run.resume, tunings=tunings, ends=()))
         run = _advance(run, execution.child(10), chains, first)
-    while draws is None and (done := run.record["u"].shape[1]) < most:
         table = convergence(run.model, run.values, chains)
+    while (done := run.record["u"].shape[1]) < most:
         hopeless = done >= 4 * first and table["ess_bulk"].min() * most / done < _HOPELESS
         if hopeless or not convergence_notes(table, ""):
             break
         longer = SWEEPS_PER_BATCH * int(np.ceil(min(1.5 * done, most) / SWEEPS_PER_BATCH))
         waiting.expect(chains * (longer - done) * effort)
         run = _advance(run, execution, chains, longer - done)
+        table = convergence(run.model, run.values, chains)
     return run
 
 
