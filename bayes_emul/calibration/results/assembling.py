@@ -67,7 +67,7 @@ def _assemble(
         model.statement,
         parts["sampled"],
         parts["statistics"],
-        int(np.asarray(execution.seed.entropy).flat[0]),
+        execution.recorded_seed,
         {unknown.name: read_only(prior[unknown.name]) for unknown in model.unknowns.reported},
         polynomials=parts["polynomials"],
         resume=run.resume,

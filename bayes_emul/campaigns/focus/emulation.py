@@ -66,7 +66,7 @@ class Fitter:
             y=y,
             groups=np.arange(len(x)),
             stochastic=self.stochastic,
-            seed=int(np.array(self.execution.seed.entropy).flat[0]),
+            seed=self.execution.recorded_seed,
             nugget_correlation=np.eye(len(surrogates)),
             failed=failed,
             failure_model=fit_failures(space, x, failed, self.execution),

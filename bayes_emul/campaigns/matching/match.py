@@ -166,7 +166,7 @@ def match_wave(wave: MatchWave, previous: MatchedSet | None, execution: Executio
         )
     earlier = previous.fractions if previous else ()
     fractions = (*earlier, min((found.share, *earlier)))
-    seed = int(np.array(execution.seed.entropy).flat[0])
+    seed = execution.recorded_seed
     return MatchedSet(waves, fractions, found.points, found.seen, found.scores, seed)
 
 

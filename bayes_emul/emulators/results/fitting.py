@@ -44,7 +44,7 @@ def fit_table(
         y=read_only(fit.y),
         groups=read_only(table.groups),
         stochastic=table.stochastic,
-        seed=int(np.array(execution.seed.entropy).flat[0]),
+        seed=execution.recorded_seed,
         nugget_correlation=nugget_correlation(fit),
         failed=read_only(table.failed),
         remarks=table.remarks,

@@ -63,6 +63,11 @@ class Execution:
             raise DataError(f"executor is {executor!r}. Give a concurrent.futures.Executor.")
         return cls(seed, executor, workers, progress, folder)
 
+    @property
+    def recorded_seed(self) -> int:
+        """The one integer that a result keeps: the seed, or the first of a sequence."""
+        return int(np.asarray(self.seed.entropy).flat[0])
+
     def child(self, *keys: int) -> "Execution":
         """An execution with independent random numbers, the same for the same keys."""
         spawn_key = (*self.seed.spawn_key, *keys)
