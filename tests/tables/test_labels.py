@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import bayes_emul as be
-from bayes_emul.api.problem.simulators import read_runs as read_problem_runs
+from bayes_emul.api.problem.simulators import read_runs_to_emulate
 from bayes_emul.data.run_table import read_runs
 from bayes_emul.io.problem.section import Section
 
@@ -67,7 +67,7 @@ def test_dakotas_table_as_the_commands_read_it(tmp_path):
     frame = RUNS.assign(y=Y)
     frame.insert(0, "interface", "NO_ID")
     frame.set_axis(COUNT).to_csv(tmp_path / "dakota.dat", sep=" ", index_label="%eval_id")
-    runs = read_problem_runs(Section({"runs": "dakota.dat", "outputs": "y"}, tmp_path), {})
+    runs = read_runs_to_emulate(Section({"runs": "dakota.dat", "outputs": "y"}, tmp_path), {})
     emulator = be.emulate(runs.x, runs.y, method=be.PolynomialChaos(), seed=1)
     assert emulator.inputs.names == ("a", "b")
     assert emulator.predict(RUNS).mean.shape == (30,)

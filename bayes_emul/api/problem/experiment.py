@@ -15,7 +15,7 @@ from bayes_emul.api.problem.field import (
 from bayes_emul.api.problem.simulators import (
     RunsToEmulate,
     load_emulator,
-    read_runs,
+    read_runs_to_emulate,
     text_inputs,
 )
 from bayes_emul.api.running import Command
@@ -129,7 +129,7 @@ def _read_simulator(section: Section, named: Mapping[str, Any]) -> Simulator:
             "a [command]."
         )
     if "runs" in section:
-        return read_runs(section, named)
+        return read_runs_to_emulate(section, named)
     if "emulator" in section:
         return load_emulator(section.path("emulator"))
     return load_function(section.get("simulator", str), section.folder)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_emul._numerics.arrays import Floats
-from bayes_emul.api.problem.simulators import read_coordinate
+from bayes_emul.api.problem.simulators import read_coordinate_key
 from bayes_emul.calibration.statement.discrepancy import (
     GPDiscrepancy,
     OrthogonalGPDiscrepancy,
@@ -65,7 +65,7 @@ def read_observations(
         x_sd={name: _error(errors.get(name, float, str), field, x[name]) for name in errors}
         or None,
         uncertain=read_laws(section.section("uncertain")) or None,
-        coordinate=read_coordinate(section),
+        coordinate=read_coordinate_key(section),
         groups=field.select(group, text=group).iloc[:, 0] if group else None,
     )
 
@@ -84,14 +84,12 @@ def _switch_or_prior(section: Section, key: str) -> Any:
 
 
 def _per_value(section: Section, key: str, field: Source, y: pd.DataFrame) -> Any:
+    """None, one number for all the measured values `y`, or an array in their shape."""
     given = section.items_of(key, float, str)
-    # A percentage is of the measurement, and so already the sd of its logarithm.
     is_relative = key == "sd" and section.values.get("error", "normal") != "normal"
-    y = (
-        y
-        if not is_relative or section.values.get("absolute_sd")
-        else pd.DataFrame(1.0, y.index, y.columns)
-    )
+    if is_relative and not section.values.get("absolute_sd"):
+        # A percentage is of the measurement, and so already the sd of its logarithm.
+        y = pd.DataFrame(1.0, y.index, y.columns)
     if len(given) == 1 and not isinstance(given[0], str):
         return float(given[0])
     if not given:

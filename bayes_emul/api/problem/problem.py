@@ -5,30 +5,29 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import tomli_w
 
+from bayes_emul.api.calibration import Calibration
 from bayes_emul.api.emulator import Emulator
 from bayes_emul.api.history_matching import Match
+from bayes_emul.api.posterior import Posterior
 from bayes_emul.api.problem.command import command_files
+from bayes_emul.api.problem.experiment import plan_experiment
 from bayes_emul.api.problem.matching import match_files, match_problem
-from bayes_emul.api.problem.simulators import RUN_KEYS, load_emulator, read_runs
+from bayes_emul.api.problem.parameters import check_parameters, read_parameters
+from bayes_emul.api.problem.simulators import RUN_KEYS, load_emulator, read_runs_to_emulate
 from bayes_emul.data.columns import suggest
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.laws import named_in, split_joints
 from bayes_emul.data.stages import stage
 from bayes_emul.io.problem.functions import function_file
-from bayes_emul.io.problem.joint_laws import draws_files, is_joint, read_input_laws, read_joint
-from bayes_emul.io.problem.laws import read_law, read_number_or_law
+from bayes_emul.io.problem.joint_laws import draws_files, read_input_laws
 from bayes_emul.io.problem.section import Section
 from bayes_emul.io.problem.sources import read_source, source_files
 from bayes_emul.mcmc.running.driver import check_lengths
 from bayes_emul.mcmc.running.execution import Execution
-
-if TYPE_CHECKING:
-    from bayes_emul.api.calibration import Calibration
-    from bayes_emul.api.posterior import Posterior
 
 EXPERIMENT_KEYS = (
     *RUN_KEYS,
@@ -36,15 +35,8 @@ EXPERIMENT_KEYS = (
     "vectorized",
 )
 _SHARED_KEYS = (
-    *("budget", "batch", "match"),
-    "others",
-    "parameters",
-    "constraints",
-    "coupling",
-    "experiments",
-    "seed",
-    "chains",
-    "draws",
+    *("budget", "batch", "match", "others", "parameters", "constraints", "coupling"),
+    *("experiments", "seed", "chains", "draws"),
 )
 _MERGED_KEYS = ("inputs", "units", "observations", "fixed")
 _EXECUTION_KEYS = ("seed", "progress", "executor", "workers", "checkpoint")
@@ -133,17 +125,14 @@ class Problem:
     def emulate(self, experiment: str | None = None, **execution: Any) -> Emulator:
         """Fit the emulator of the runs, or of one experiment's."""
         section = self.experiment(experiment)
-        inputs = [*self._parameter_names(), *section.section("fixed")]
+        inputs = [*named_in(read_parameters(self.section)), *section.section("fixed")]
         with stage("Reading the runs"):
-            runs = read_runs(section, dict.fromkeys(inputs))
+            runs = read_runs_to_emulate(section, dict.fromkeys(inputs))
         with stage("Fitting the emulator"):
             return runs.fit(**self._seeded(execution))
 
-    def calibration(self, **execution: Any) -> "Calibration":
+    def calibration(self, **execution: Any) -> Calibration:
         """The model, with its emulators fitted. Every file is checked before the first fit."""
-        from bayes_emul.api.calibration import Calibration
-        from bayes_emul.api.problem.experiment import plan_experiment
-
         parameters = self._parameters()
         named = split_joints(parameters)[0]
         coupling = self.section.choice("coupling", ("modular", "joint"), "modular")
@@ -158,7 +147,7 @@ class Problem:
             plans = {
                 k: plan_experiment(s, named, bool(others)) for k, s in self._experiments().items()
             }
-        _check_parameters(named, [plan.inputs for plan in plans.values()])
+        check_parameters(named, [plan.inputs for plan in plans.values()])
         self._refuse_idle_ignores({name: plan.idle_ignores for name, plan in plans.items()})
         execution, experiments = self._seeded(execution), {}
         for name, plan in plans.items():
@@ -175,7 +164,7 @@ class Problem:
 
     def calibrate(
         self, *, chains: int | None = None, draws: int | None = None, **execution: Any
-    ) -> "Posterior":
+    ) -> Posterior:
         """Fit the emulators and sample the posterior. Arguments override the file's keys."""
         given = {k: v for k, v in (("chains", chains), ("draws", draws)) if v is not None}
         lengths = {k: self.section.get(k, int) for k in ("chains", "draws") if k in self.section}
@@ -185,12 +174,12 @@ class Problem:
         lengths |= {k: self.section.get(k, int) for k in ("budget", "batch") if k in self.section}
         if "budget" in self.section:
             sections = self._experiments().values()
-            run = [each for each in sections if "runs" not in each and "emulator" not in each]
-            if not run:
+            runnable = [each for each in sections if "runs" not in each and "emulator" not in each]
+            if not runnable:
                 raise DataError(
-                    "A budget is for a command or a function. Leave out the runs, or it."
+                    "A budget is for a command or a function. Leave out either it or the runs."
                 )
-            lengths["stochastic"] = run[0].get("stochastic", bool, default=False)
+            lengths["stochastic"] = runnable[0].get("stochastic", bool, default=False)
         calibration = self.calibration(**execution)
         with stage("Choosing runs" if "budget" in lengths else "Sampling the posterior"):
             return calibration.sample(**lengths, **execution)
@@ -248,6 +237,11 @@ class Problem:
         settled = Execution.create(seed, checkpoint=execution.get("checkpoint"))
         return {**execution, "seed": settled.seed.entropy, "checkpoint": settled.checkpoint}
 
+    def _parameters(self) -> dict[Any, Any]:
+        if "parameters" not in self.section:
+            raise DataError("No parameter is named. Give --parameters, or a [parameters] table.")
+        return read_parameters(self.section)
+
     def _own_sections(self) -> dict[str, Section]:
         """The keys that each experiment states itself."""
         experiments = self.section.section("experiments")
@@ -260,24 +254,6 @@ class Problem:
             for name, section in self._own_sections().items()
         }
         return laid or {"": self.section}
-
-    def _parameter_names(self) -> list[str]:
-        stated = self.section.values.get("parameters")
-        is_table = isinstance(stated, dict)
-        return (
-            named_in(self._parameters()) if is_table else self.section.items_of("parameters", str)
-        )
-
-    def _parameters(self) -> dict[Any, Any]:
-        if "parameters" not in self.section:
-            raise DataError("No parameter is named. Give --parameters, or a [parameters] table.")
-        if not isinstance(self.section.values["parameters"], dict):
-            return dict.fromkeys(self._parameter_names())
-        priors = self.section.section("parameters")
-        return dict(
-            read_joint(priors, key) if is_joint(value) else (key, _prior(priors, key))
-            for key, value in priors.values.items()
-        )
 
 
 def read_problem(path: str | os.PathLike[str]) -> Problem:
@@ -307,29 +283,3 @@ def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(base.get(key), dict) and isinstance(over.get(key), dict):
             merged[key] = base[key] | over[key]
     return merged
-
-
-def _prior(priors: Section, name: str) -> Any:
-    """A law, a population over the experiments, or None for the law of the emulator's input."""
-    from bayes_emul.calibration.statement.priors import Population
-
-    value = priors.values[name]
-    if value == "input":
-        return None
-    if not (isinstance(value, dict) and "population" in value):
-        return read_law(priors, name)
-    group = priors.section(name).allow(["population"]).section("population")
-    group.allow(("mean", "sd", "log"))
-    for key in ("mean", "sd"):
-        group.require(key, float, dict, list)
-    laws = {key: read_number_or_law(group, key) for key in ("mean", "sd")}
-    return Population(**laws, log=group.get("log", bool, default=False))
-
-
-def _check_parameters(parameters: Mapping[str, Any], inputs: list[list[str] | None]) -> None:
-    if None in inputs:  # a function's arguments are checked by the calibration
-        return
-    known = list(dict.fromkeys(name for names in inputs for name in names or ()))
-    for name in parameters:
-        if name not in known:
-            raise DataError(f"The parameter {name!r} is not an input. {suggest(name, known)}")

@@ -62,7 +62,7 @@ class RunsToEmulate:
         return load_emulator(finished)
 
 
-def read_runs(section: Section, named: Mapping[str, Any]) -> RunsToEmulate:
+def read_runs_to_emulate(section: Section, named: Mapping[str, Any]) -> RunsToEmulate:
     """The runs. `named` has the inputs that the problem names elsewhere, with any law."""
     source = read_source(section, "runs")
     stated = read_input_laws(section.section("inputs"))
@@ -91,7 +91,7 @@ def read_runs(section: Section, named: Mapping[str, Any]) -> RunsToEmulate:
         "method": read_method(section.section("method", shorthand="kind")),
         "groups": source.select(group, text=group).to_numpy() if group else None,
         "units": section.get("units", dict),
-        "coordinate": read_coordinate(section),
+        "coordinate": read_coordinate_key(section),
     }
     for name in section.at_most_one("fidelity"):
         options["fidelity"] = spellings.get(source.find(name), source.find(name))
@@ -162,7 +162,7 @@ def read_method(section: Section) -> Any:
         raise DataError(f"{section.place} has a value of the wrong type in {settings}.") from None
 
 
-def read_coordinate(section: Section) -> dict[str, list[float]] | None:
+def read_coordinate_key(section: Section) -> dict[str, list[float]] | None:
     """Where each output lies: a list for each axis, or a file with a column for each."""
     if "coordinate" not in section:
         return None
