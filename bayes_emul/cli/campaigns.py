@@ -58,9 +58,11 @@ def run(
     """Run the simulator for each row of a table: the inputs, the outputs and a status."""
     from bayes_emul.api import running
     from bayes_emul.api.problem.command import read_runnable
+    from bayes_emul.api.problem.parameters import names_with_text_levels
     from bayes_emul.campaigns.running.outcome import OK
     from bayes_emul.campaigns.running.runner import STATUS
     from bayes_emul.cli import fits
+    from bayes_emul.io.tables import open_table
 
     problem_file, table, program = _split(words)
     problem = flags.make_problem(problem_file, experiment, simulator=simulator)
@@ -69,8 +71,9 @@ def run(
         problem, experiment, settings | {"outputs": flags.names(outputs), "timeout": timeout}
     )
     with claimed_table(out, [problem_file, fits.table_file(table), *problem.files()], force):
-        runnable = read_runnable(problem.experiment(experiment))
-        x = _read_inputs(table, problem)
+        section = problem.experiment(experiment)
+        runnable, opened = read_runnable(section), open_table(table.expanduser())
+        x = opened.select(opened.names, names_with_text_levels(section))
         with execution(scheduler, workers=workers, progress=progress) as how:
             runs = running.run(runnable, x, folder=folder, retry=retry, **how)
         emit(runs, out)
@@ -143,13 +146,3 @@ def _with_command(problem: "Problem", experiment: str | None, given: dict[str, A
     given = {key: value for key, value in given.items() if value not in (None, [])}
     command = {**problem.section.section("command").values, **given} if given else None
     return flags.with_flags(problem, experiment, command=command)
-
-
-def _read_inputs(table: Path, problem: "Problem") -> Any:
-    """Levels such as `007` stay text."""
-    from bayes_emul.io.problem.laws import has_text_levels
-    from bayes_emul.io.tables import open_table
-
-    opened = open_table(table.expanduser())
-    text = [name for name, law in problem.laws().items() if has_text_levels(law)]
-    return opened.select(opened.names, text)

@@ -7,6 +7,7 @@ import pytest
 import scipy.stats
 
 import bayes_emul as be
+from bayes_emul.api.problem.experiment import plan_experiment
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_emul.BayesEmulWarning")
 BASE = """
@@ -157,3 +158,29 @@ def test_a_curve_observed_on_another_grid_with_correlated_errors(tables):
     """
     stated = problem(BASE.replace('"y"', '"y*"') + "seed = 1\ndraws = 200\n" + text)
     assert stated.calibrate().summary().loc["a", "mean"] == pytest.approx(2, abs=0.01)
+
+
+GRADES = 'grade = { levels = ["007", "010"] }'
+
+
+@pytest.mark.parametrize("place", ["inputs", "experiments.one.inputs", "parameters"])
+def test_a_run_gets_levels_that_look_like_numbers_as_text(tables, command, place):
+    Path("graded.py").write_text("def width(grade):\n    return len(grade)\n")
+    Path("grades.csv").write_text("grade\n007\n010\n")
+    problem(f'simulator = "graded.py:width"\n[{place}]\n{GRADES}')
+    rows = command("run problem.toml grades.csv").out.splitlines()
+    assert rows[1:] == ["007,3,ok", "010,3,ok"]
+
+
+def test_so_does_a_command_from_the_field_table(tables):
+    Path("field.csv").write_text("grade,y\n007,1.5\n010,2.5\n")
+    text = 'field = "field.csv"\noutputs = "y"\ncommand.arguments = ["solver", "{grade}", "{a}"]'
+    plan = plan_experiment(problem(f"{text}\n[inputs]\n{GRADES}").experiment(), {"a": (0, 1)})
+    assert plan.observations.x["grade"].tolist() == ["007", "010"]
+
+
+def test_so_does_an_emulator(tables):
+    for table, name in zip(tables, ("runs.csv", "field.csv"), strict=True):
+        table.assign(grade=np.resize(["007", "010"], len(table))).to_csv(name, index=False)
+    model = problem(f"{BASE}{BOTH}[inputs]\n{GRADES}").calibration(seed=1)
+    assert set(model.experiments[""].observations.x["grade"]) == {"007", "010"}

@@ -12,6 +12,7 @@ from bayes_emul.api.problem.field import (
     read_discrepancy,
     read_observations,
 )
+from bayes_emul.api.problem.parameters import names_with_text_levels
 from bayes_emul.api.problem.simulators import (
     RunsToEmulate,
     load_emulator,
@@ -80,6 +81,7 @@ def plan_experiment(
     taken = {*field.spellings([*outputs, *error_columns(measured)]), *ignored}
     if isinstance(simulator, Command):  # its own table may have a row for each setting
         design = [name for name in field.names if name not in taken]
+        text = names_with_text_levels(section)
     elif callable(simulator) and not (signature := FunctionSimulator.wrap(simulator)).takes_any:
         arguments = field.spellings([*signature.arguments, *outputs])
         design = [n for own, n in arguments.items() if n not in outputs and own not in ignored]

@@ -43,6 +43,8 @@ def read_observations(
 ) -> Observations:
     """The measurements of `outputs`, at the `design` columns of which `text` hold labels."""
     x, y = field.select(design, text), field.select(outputs)
+    # Only as categories do labels such as 007 stay text in `Observations`.
+    x = x.astype({name: "category" for name in design if name in text})
     errors, group = section.section("x_sd"), section.at_most_one("group")
     error = section.choice("error", tuple(LINKS), "normal")
     known = "sd" in section or "cov" in section or error in ("poisson", "binomial")

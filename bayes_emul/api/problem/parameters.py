@@ -6,8 +6,8 @@ from typing import Any
 from bayes_emul.calibration.statement.priors import Population
 from bayes_emul.data.columns import suggest
 from bayes_emul.data.errors import DataError
-from bayes_emul.io.problem.joint_laws import is_joint, read_joint
-from bayes_emul.io.problem.laws import read_law, read_number_or_law
+from bayes_emul.io.problem.joint_laws import is_joint, read_input_laws, read_joint
+from bayes_emul.io.problem.laws import has_text_levels, read_law, read_number_or_law
 from bayes_emul.io.problem.section import Section
 
 
@@ -20,6 +20,12 @@ def read_parameters(section: Section) -> dict[Any, Any]:
         read_joint(priors, key) if is_joint(value) else (key, _prior(priors, key))
         for key, value in priors.values.items()
     )
+
+
+def names_with_text_levels(section: Section) -> list[str]:
+    """The inputs and parameters whose columns must be read as text, so that `007` is not 7."""
+    laws = [*read_input_laws(section.section("inputs")).items(), *read_parameters(section).items()]
+    return [name for name, law in laws if has_text_levels(law)]
 
 
 def check_parameters(parameters: Mapping[str, Any], inputs: list[list[str] | None]) -> None:
