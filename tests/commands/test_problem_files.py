@@ -184,3 +184,13 @@ def test_so_does_an_emulator(tables):
         table.assign(grade=np.resize(["007", "010"], len(table))).to_csv(name, index=False)
     model = problem(f"{BASE}{BOTH}[inputs]\n{GRADES}").calibration(seed=1)
     assert set(model.experiments[""].observations.x["grade"]) == {"007", "010"}
+
+
+def test_a_match_takes_a_joint_law_and_is_named_when_given_as_an_emulator(tables):
+    margins = "[{ uniform = [1, 3] }, { uniform = [0, 2] }]"
+    law = f'{{ names = ["a", "b"], copula = {{ margins = {margins}, correlation = 0.5 }} }}'
+    match = problem(f"{BASE}observations.sd = 0.2\nparameters.both = {law}").match(seed=1)
+    assert match.parameters.names == ("a", "b") and 0 < match.fraction < 1
+    match.save("match.nc")
+    with pytest.raises(be.DataError, match=r"match\.nc holds a history match"):
+        problem(f'emulator = "match.nc"\nfield = "field.csv"\n{BOTH}').calibration()

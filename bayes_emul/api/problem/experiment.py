@@ -156,7 +156,7 @@ def _design_variables(
         unused = [name for name in unrecorded if name not in inputs]
         raise DataError(
             f"The runs' column {listed(stray)} is not in {field.label}, and has no other role. "
-            "Name it in --parameters, --fixed, --group or --ignore, or give --others."
+            "Name it in --parameters, --fixed or --ignore; calibrate also has --group and --others."
             + (f" (The runs have no column {listed(unused)}.)" if unused else "")
         )
     return [name for name in inputs if name in recorded]

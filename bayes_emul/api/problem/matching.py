@@ -9,6 +9,7 @@ from bayes_emul.api.loading import load
 from bayes_emul.api.problem.experiment import plan_experiment
 from bayes_emul.api.problem.simulators import RunsToEmulate
 from bayes_emul.data.errors import DataError
+from bayes_emul.data.laws import split_joints
 from bayes_emul.data.stages import stage
 from bayes_emul.emulators.results.fitted import FittedEmulator
 from bayes_emul.io.problem.section import Section
@@ -28,7 +29,7 @@ def match_problem(
             raise DataError(f"{path} holds no history match. Give the last wave's match.nc.")
         settings["previous"] = previous
     with stage("Reading the tables"):
-        plan = plan_experiment(section, parameters)
+        plan = plan_experiment(section, split_joints(parameters)[0])
     emulator = plan.simulator
     if isinstance(emulator, RunsToEmulate):
         with stage("Fitting the emulator"):

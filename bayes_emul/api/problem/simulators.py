@@ -11,6 +11,7 @@ import pandas as pd
 import bayes_emul
 from bayes_emul.api.emulation import emulate
 from bayes_emul.api.emulator import Emulator
+from bayes_emul.api.history_matching import Match
 from bayes_emul.api.loading import load
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.laws import split_joints
@@ -183,5 +184,6 @@ def load_emulator(path: Path) -> Emulator:
     """A saved emulator."""
     fit = load(path)
     if not isinstance(fit, Emulator):
-        raise DataError(f"{path} holds a posterior. Give a saved emulator.")
+        held = "history match" if isinstance(fit, Match) else "posterior"
+        raise DataError(f"{path} holds a {held}. Give a saved emulator.")
     return fit
