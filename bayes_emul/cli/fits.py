@@ -18,8 +18,9 @@ from bayes_emul.data.unused import inputs_are, warn_of_unused
 from bayes_emul.io.problem.functions import function_file, load_function
 from bayes_emul.io.problem.laws import has_text_levels
 from bayes_emul.io.problem.section import Section
-from bayes_emul.io.problem.sources import Source, read_source, without_sheet
+from bayes_emul.io.problem.sources import Source, read_source
 from bayes_emul.io.tables.names import listed
+from bayes_emul.io.tables.table import split_sheet
 
 
 def simulator_file(simulator: str | None) -> Path | None:
@@ -29,7 +30,7 @@ def simulator_file(simulator: str | None) -> Path | None:
 
 def table_file(table: Path | None) -> Path | None:
     """The file that holds a table."""
-    return without_sheet(table.expanduser()) if table else None
+    return split_sheet(table.expanduser())[0] if table else None
 
 
 def load_fit(path: Path, simulator: str | None = None, or_match: bool = False) -> Any:

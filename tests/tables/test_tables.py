@@ -106,6 +106,17 @@ def test_options_settle_what_is_ambiguous(tmp_path):
     assert list(read_text(tmp_path, "id,y\n01,1\n2b,2\n", text=["ID"])["id"]) == ["01", "2b"]
 
 
+def test_one_name_is_not_taken_letter_by_letter(tmp_path):
+    frame = read_text(tmp_path, "x,y,xy\n1,2,03\n", columns="xy", text="xy")
+    assert frame.to_dict("list") == {"xy": ["03"]}
+
+
+@pytest.mark.parametrize("header", [0, False, "infer"])
+def test_a_header_as_pandas_takes_it_is_explained(tmp_path, header):
+    with pytest.raises(DataError, match="counting from 1, or a list of names"):
+        read_text(tmp_path, CSV, header=header)
+
+
 def test_names_may_be_a_curves_coordinates(tmp_path):
     assert list(read_text(tmp_path, "theta,0.1,0.2\n1,5,6\n2,7,8\n")) == ["theta", "0.1", "0.2"]
 

@@ -11,7 +11,7 @@ from bayes_emul.data.errors import DataError
 from bayes_emul.io.problem.section import Section
 from bayes_emul.io.tables import Table, open_table
 from bayes_emul.io.tables.names import expand_names, find_name, folded, match_name
-from bayes_emul.io.tables.table import errors_from
+from bayes_emul.io.tables.table import errors_from, split_sheet
 
 _FILE_KEYS = ("file", "columns", "rename", "scale", "header", "decimal")
 
@@ -115,12 +115,7 @@ def read_source(section: Section, key: str) -> Source:
 
 def source_files(section: Section, key: str) -> list[Path]:
     """The files that `read_source` opens."""
-    return [without_sheet(file.path("file")) for file in _file_sections(section, key)]
-
-
-def without_sheet(path: Path) -> Path:
-    """The workbook in `book.xlsx:Sheet`. Any other path is a file's already."""
-    return path if path.exists() else path.with_name(path.name.rpartition(":")[0] or path.name)
+    return [split_sheet(file.path("file"))[0] for file in _file_sections(section, key)]
 
 
 def _file_sections(section: Section, key: str) -> list[Section]:

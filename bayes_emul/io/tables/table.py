@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -81,6 +82,26 @@ class Table:
         return texts
 
 
+def split_sheet(path: str | os.PathLike[str]) -> tuple[Path, str | None]:
+    """The workbook and the sheet in `book.xlsx:Sheet`. Any other path is a file, with no sheet."""
+    parts = _WITH_SHEET.fullmatch(os.fspath(path))
+    return (Path(parts["path"]), parts["sheet"]) if parts else (Path(path), None)
+
+
+def _checked_header(header: Any) -> int | list[str] | None:
+    """Refuse what pandas takes and means otherwise, such as 0 or "infer"."""
+    if header is None:
+        return None
+    if isinstance(header, Integral) and int(header) >= 1:
+        return int(header)
+    if isinstance(header, Iterable) and not isinstance(header, str):
+        return list(map(str, header))
+    raise DataError(
+        f"header is {header!r}. Give the number of the row of names, counting from 1, or a list of "
+        "names for a table that has none."
+    )
+
+
 def open_table(
     path: str | os.PathLike[str],
     *,
@@ -91,14 +112,13 @@ def open_table(
     source = os.fspath(path)
     if decimal not in (None, ".", ","):
         raise DataError(f"decimal must be '.' or ',', not {decimal!r}.")
-    parts = _WITH_SHEET.fullmatch(source)
-    file, sheet = (parts["path"], parts["sheet"]) if parts else (source, None)
+    file, sheet = split_sheet(source)
     with errors_from(source):
-        stated = list(header) if isinstance(header, Sequence) else header
-        if Path(file).suffix.lower() in BINARY_SUFFIXES:
-            layout = read_binary(Path(file), stated)
+        stated = _checked_header(header)
+        if file.suffix.lower() in BINARY_SUFFIXES:
+            layout = read_binary(file, stated)
         else:
-            layout = find_layout(read_rows(Path(file), sheet), stated)
+            layout = find_layout(read_rows(file, sheet), stated)
     return Table(source, layout, decimal)
 
 
@@ -124,7 +144,7 @@ def read_table(
     text
         Columns to keep as text even if they hold numbers.
     header
-        The number of the row of column names, or the names for a table that has none.
+        The number of the row of column names, from 1, or the names for a table that has none.
     decimal
         `"."` or `","`, for a table in which `1,234` is ambiguous.
 
@@ -134,6 +154,6 @@ def read_table(
     number in the file, so that later errors point to the right place.
     """
     table = open_table(path, header=header, decimal=decimal)
-    names = table.names if columns is None else columns
-    kept = {table.find(name) for name in text}
+    names = table.names if columns is None else [columns] if isinstance(columns, str) else columns
+    kept = {table.find(name) for name in ([text] if isinstance(text, str) else text)}
     return table.select(names, [name for name in names if table.find(name) in kept])
