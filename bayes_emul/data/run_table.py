@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_emul._numerics.arrays import Bools, Floats, Ints
-from bayes_emul.data.columns import as_frame, describe_rows, has_names, numbers, shortened
+from bayes_emul.data.columns import as_frame, describe_rows, has_names, numbers
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.fidelity import CheaperRuns, check_levels, take_fidelity
 from bayes_emul.data.folds import find_groups, find_repeats, find_swept_inputs
@@ -18,10 +18,10 @@ from bayes_emul.data.inputs import InputSpace
 from bayes_emul.data.laws import named_in
 from bayes_emul.data.limits import MAX_OUTPUTS, MAX_RUNS, check_limit
 from bayes_emul.data.outputs import varying_columns
+from bayes_emul.data.placeholders import describe_plateau, read_placeholders
 from bayes_emul.data.reading import read_inputs
 from bayes_emul.data.reduction import MOST_SEPARATE_OUTPUTS, looks_like_curves
 from bayes_emul.data.roles import check_same_rows, is_names, take_columns, take_groups
-from bayes_emul.data.ties import find_placeholders, lone_plateau, stated_placeholders
 
 FEWEST_RUNS = 3
 _MOST_MISSING = 0.5  # share of a curve; a run with more missing has failed
@@ -88,9 +88,9 @@ def read_runs(
     frame, levels = take_fidelity(frame, fidelity)
     values = _output_values(outputs, "the outputs")
     names = tuple(outputs.columns)
-    coded_failed, notes = _placeholders(values, failed, frame.index)
-    usable = _finished_runs(values, coded_failed, names, frame.index, drop_failed, is_curve)
-    values = np.where(coded_failed, np.nan, values)[usable]
+    placeholders, notes = read_placeholders(values, failed, frame.index)
+    usable = _finished_runs(values, placeholders, names, frame.index, drop_failed, is_curve)
+    values = np.where(placeholders, np.nan, values)[usable]
     lost, frame = frame[~usable], frame[usable]
     check_transform(transform, values, names, frame.index)
     _check_enough(len(frame), "runs")
@@ -108,7 +108,7 @@ def read_runs(
             f"in {describe_rows(frame.index[np.flatnonzero(gaps.any(axis=1))])}."
         )
     if failed is None:
-        remarks += _describe_plateau(values, names, find_repeats(space.standardise(coded)))
+        remarks += describe_plateau(values, names, find_repeats(space.standardise(coded)))
     if labels is None:
         remarks += _describe_sweep(space, coded)
     table = RunTable(
@@ -227,38 +227,16 @@ def _check_groups(labels: Ints | None, rows: int) -> None:
         _check_enough(labels.max() + 1, "groups")
 
 
-def _placeholders(y: Floats, failed: Any, rows: pd.Index) -> tuple[Bools, tuple[str, ...]]:
-    """Which values mark a failure, and a note if the user did not say so."""
-    if failed is not None:
-        return stated_placeholders(failed, y), ()
-    if not (found := find_placeholders(y)).any():
-        return found, ()
-    codes = shortened([f"{code:g}" for code in np.unique(y[found])], 3)
-    note = (
-        f"The output {codes} in {describe_rows(rows[np.flatnonzero(found.any(axis=1))])} was "
-        "taken as a placeholder for a failed run, and not fitted. Name your placeholders in "
-        "failed= to confirm that, or give failed=[] if there are none."
-    )
-    return found, (note,)
-
-
-def _describe_plateau(y: Floats, names: Sequence[str], settings: Ints) -> list[str]:
-    """Any value could be a placeholder, but one that is no customary code is likelier a step."""
-    once = np.unique(settings, return_index=True)[1]  # replicates make no plateau
-    for name, column in zip(names[:MOST_SEPARATE_OUTPUTS], y.T, strict=False):
-        if (value := lone_plateau(column[once][~np.isnan(column[once])])) is not None:
-            return [
-                f"{name} is exactly {value:g} in {np.sum(column == value):,} runs, far from the "
-                f"rest. That was fitted as a step; if those runs failed, give failed={value:g}."
-            ]
-    return []
-
-
 def _finished_runs(
-    y: Floats, coded: Bools, names: Sequence[str], rows: pd.Index, drop_failed: bool, is_curve: bool
+    y: Floats,
+    placeholders: Bools,
+    names: Sequence[str],
+    rows: pd.Index,
+    drop_failed: bool,
+    is_curve: bool,
 ) -> Bools:
-    """The runs to fit, given which values are `coded` as failed. A curve may have gaps."""
-    broken = coded | ~np.isfinite(y)
+    """The runs to fit, given which values are `placeholders`. A curve may have gaps."""
+    broken = placeholders | ~np.isfinite(y)
     if len(y) and (empty := broken.all(axis=0)).any():
         listed = ", ".join(repr(names[j]) for j in np.flatnonzero(empty)[:10])
         raise DataError(f"Output {listed} has no finite value in any run. Leave it out.")
@@ -268,7 +246,7 @@ def _finished_runs(
         covered = (~broken[partial]).sum(axis=0).min() >= FEWEST_RUNS
         if covered and (is_curve or looks_like_curves(np.where(broken, np.nan, y)[partial])):
             failed = ~partial
-    if (unmarked := failed & ~coded.any(axis=1)).any() and not drop_failed:
+    if (unmarked := failed & ~placeholders.any(axis=1)).any() and not drop_failed:
         name = names[int(np.argmax(broken[unmarked].any(axis=0)))]
         raise DataError(
             f"Output {name!r} is missing or not finite: the simulator failed in "
