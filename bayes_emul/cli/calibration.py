@@ -35,21 +35,19 @@ def demo(
 
 def calibrate(
     out: o.ResultsOut,
-    problem: Annotated[
-        Path | None, argument("[PROBLEM.toml]", "States what flags cannot; flags override it.")
-    ] = None,
+    problem: o.ProblemFile = None,
     runs: Annotated[
         list[Path] | None, option(metavar="FILE", help="Simulator runs; repeat for separate files.")
     ] = None,
-    emulator: Annotated[Path | None, option(metavar="FILE.nc", help="A saved emulator.")] = None,
+    emulator: o.SavedEmulator = None,
     simulator: o.Simulator = None,
-    field: Annotated[list[Path] | None, option(metavar="FILE", help="The measurements.")] = None,
+    field: o.FieldFiles = None,
     outputs: o.Outputs = None,
     parameters: Annotated[
         o.Names,
         option(metavar="NAMES", help="With the laws of their runs, or as in a=0:1,b=2:3."),
     ] = None,
-    fixed: Annotated[o.Names, option(metavar="NAME=VALUE,...", help="Inputs to hold.")] = None,
+    fixed: o.Fixed = None,
     ignore: o.Ignore = None,
     group: o.Group = None,
     sd: Annotated[
@@ -116,9 +114,7 @@ def calibrate(
         known = flags.columns_of(stated)
         lists = {"sd": sd, "trials": trials, "below": below, "above": above}
         errors: dict[str, object] = {
-            key: [flags.number_or_text(each) for each in flags.names(given, known)]
-            for key, given in lists.items()
-            if given
+            key: flags.numbers_or_names(given, known) for key, given in lists.items() if given
         }
         single = {"error": error, "realisations": realisations}
         errors |= {key: value for key, value in single.items() if value is not None}

@@ -16,9 +16,6 @@ if TYPE_CHECKING:
     from bayes_emul.api.problem import Problem
 
 WORK_FOLDER = Path("bayes-emul-runs")
-Constraints = Annotated[
-    o.Names, option(metavar="TEXT", help="An inequality such as 'a + b < 1'; may be repeated.")
-]
 
 
 def run(
@@ -92,7 +89,7 @@ def propose(
         Path | None,
         option(metavar="RUNS.csv", help="Give the columns of this table, to append to it."),
     ] = None,
-    constraint: Constraints = None,
+    constraint: o.Constraints = None,
     experiment: o.Experiment = None,
     simulator: o.Simulator = None,
     seed: o.Seed = None,

@@ -9,7 +9,6 @@ import typer
 import bayes_emul as be
 from bayes_emul.cli import flags
 from bayes_emul.cli import options as o
-from bayes_emul.cli.campaigns import Constraints
 from bayes_emul.cli.messages import print_summary, say, show_warning
 from bayes_emul.cli.options import argument, option
 from bayes_emul.cli.outputs import FIT_SUFFIXES, claimed_file, claimed_table, emit
@@ -26,7 +25,7 @@ def design(
         str, typer.Option(metavar="NAME", help="latin_hypercube, sobol, random, gauss or sparse.")
     ] = "latin_hypercube",
     degree: Annotated[int | None, option(metavar="N", help="For gauss and sparse grids.")] = None,
-    constraint: Constraints = None,
+    constraint: o.Constraints = None,
     seed: o.Seed = None,
     out: o.TableOut = None,
     force: o.Force = False,

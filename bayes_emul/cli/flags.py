@@ -102,6 +102,11 @@ def names(flags: list[str] | None, known: KnownNames = tuple) -> list[str]:
     return list(filter(None, found))
 
 
+def numbers_or_names(flags: list[str] | None, known: KnownNames) -> list[float | str]:
+    """The items of a repeated flag that takes numbers, percentages or the names of columns."""
+    return [_number_or_text(item) for item in names(flags, known)]
+
+
 def _pieces_in_first_name(pieces: list[str], known: KnownNames) -> int:
     if len(pieces) == 1:
         return 1
@@ -131,7 +136,7 @@ def ranges(
     laws: list[tuple[str, Any]] = []
     for item in names(flags, known):
         name, equals, bounds = item.rpartition("=")
-        ends = [number_or_text(end) for end in bounds.split(":")]
+        ends = [_number_or_text(end) for end in bounds.split(":")]
         if name and len(ends) == 2 and all(isinstance(end, float) for end in ends):
             laws.append((name.strip(), {"uniform": ends}))
         elif default and (not equals or _is_known(item, known)):
@@ -165,8 +170,8 @@ def _bounds(items: list[str]) -> list[float] | dict[str, list[float]]:
         name, _, span = item.rpartition("=")
         low, colon, high = (part.strip() for part in span.partition(":"))
         ends = [
-            number_or_text(low) if low else -math.inf,
-            number_or_text(high) if high else math.inf,
+            _number_or_text(low) if low else -math.inf,
+            _number_or_text(high) if high else math.inf,
         ]
         if not (
             colon and all(isinstance(end, float) for end in ends) and (name or len(items) == 1)
@@ -178,14 +183,14 @@ def _bounds(items: list[str]) -> list[float] | dict[str, list[float]]:
 
 
 def _placeholders(items: list[str]) -> list[float | str]:
-    values = [] if items == ["none"] else list(map(number_or_text, items))
+    values = [] if items == ["none"] else list(map(_number_or_text, items))
     for value in (value for value in values if isinstance(value, str)):
         raise DataError(f"--failed has {value!r}. Give numbers, or none.")
     return values
 
 
 def fixed_values(flags: list[str] | None, known: KnownNames = tuple) -> dict[str, float | str]:
-    """From `name=value`."""
+    """The value of each input, from items written as `name=value`."""
     values = []
     for item in names(flags, known):
         name, _, value = item.rpartition("=")
@@ -193,7 +198,7 @@ def fixed_values(flags: list[str] | None, known: KnownNames = tuple) -> dict[str
             name, _, value = item.partition("=")
         if not (name and value):
             raise DataError(f"--fixed has {item!r}. Write name=value.")
-        values.append((name.strip(), number_or_text(value)))
+        values.append((name.strip(), _number_or_text(value)))
     return _each_once(values, "--fixed")
 
 
@@ -205,7 +210,7 @@ def _each_once(pairs: Sequence[tuple[str, Any]], flag: str) -> dict[str, Any]:
     return found
 
 
-def number_or_text(text: str) -> float | str:
+def _number_or_text(text: str) -> float | str:
     """The number, if it is one."""
     try:
         return float(text)

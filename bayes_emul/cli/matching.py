@@ -5,9 +5,8 @@ from typing import Annotated
 
 from bayes_emul.cli import flags
 from bayes_emul.cli import options as o
-from bayes_emul.cli.campaigns import Constraints
 from bayes_emul.cli.messages import say
-from bayes_emul.cli.options import argument, option
+from bayes_emul.cli.options import option
 from bayes_emul.cli.outputs import claimed, emit
 from bayes_emul.cli.running import execution
 from bayes_emul.data.errors import DataError
@@ -18,21 +17,19 @@ _RUNS_PER_INPUT = 10
 
 def match(
     out: Annotated[Path, option("--out", "-o", metavar="FOLDER", help=f"For {', '.join(_FILES)}.")],
-    problem: Annotated[
-        Path | None, argument("[PROBLEM.toml]", "States what flags cannot; flags override it.")
-    ] = None,
+    problem: o.ProblemFile = None,
     runs: Annotated[
         list[Path] | None,
         option(metavar="FILE", help="This wave's runs; repeat for separate files."),
     ] = None,
-    emulator: Annotated[Path | None, option(metavar="FILE.nc", help="A saved emulator.")] = None,
-    field: Annotated[list[Path] | None, option(metavar="FILE", help="The measurements.")] = None,
+    emulator: o.SavedEmulator = None,
+    field: o.FieldFiles = None,
     outputs: o.Outputs = None,
     parameters: Annotated[
         o.Names, option(metavar="NAMES", help="Over their runs, or as in a=0:1,b=2:3.")
     ] = None,
-    fixed: Annotated[o.Names, option(metavar="NAME=VALUE,...", help="Inputs to hold.")] = None,
-    constraint: Constraints = None,
+    fixed: o.Fixed = None,
+    constraint: o.Constraints = None,
     ignore: o.Ignore = None,
     sd: Annotated[
         o.Names, option(metavar="X", help="Measurement error: a number, a percentage or a column.")
@@ -77,7 +74,7 @@ def match(
     saved, following, page = files = [out / name for name in _FILES]
     with claimed(files, [problem, *stated.files()], force):
         known = flags.columns_of(stated)
-        errors = [flags.number_or_text(each) for each in flags.names(sd, known)]
+        errors = flags.numbers_or_names(sd, known)
         stated = flags.with_flags(
             stated,
             outputs=flags.names(outputs, known),

@@ -87,3 +87,12 @@ Checkpoint = Annotated[
 Progress = Annotated[
     bool | None, option("--progress/--no-progress", help="Bars; by default on a terminal.")
 ]
+Constraints = Annotated[
+    Names, option(metavar="TEXT", help="An inequality such as 'a + b < 1'; may be repeated.")
+]
+ProblemFile = Annotated[
+    Path | None, argument("[PROBLEM.toml]", "States what flags cannot; flags override it.")
+]
+SavedEmulator = Annotated[Path | None, option(metavar="FILE.nc", help="A saved emulator.")]
+FieldFiles = Annotated[list[Path] | None, option(metavar="FILE", help="The measurements.")]
+Fixed = Annotated[Names, option(metavar="NAME=VALUE,...", help="Inputs to hold.")]

@@ -13,7 +13,7 @@ from bayes_emul.calibration.results.posterior import SampledPosterior
 from bayes_emul.calibration.results.summaries import note_on
 from bayes_emul.data.laws import Categorical, Distribution
 from bayes_emul.plots.calibration_fit import plot_discrepancy, plot_fit
-from bayes_emul.plots.canvas import BLUE, GREY, ORANGE, panels, plain
+from bayes_emul.plots.canvas import BLUE, GREY, ORANGE, legend_below, panels, plain
 
 __all__ = [
     "plot_comparison",
@@ -55,12 +55,7 @@ def plot_parameters(posterior: SampledPosterior) -> Figure:
         _tick(panel, posterior, name)
         _shade_beyond_runs(panel, posterior, name)
         panel.set_title(note_on(posterior, name), color=ORANGE, fontsize="medium")
-    handles = {
-        label: handle
-        for p in axes
-        for handle, label in zip(*p.get_legend_handles_labels(), strict=True)
-    }
-    figure.legend(handles.values(), handles, loc="outside lower center", ncols=3, frameon=False)
+    legend_below(figure, axes)
     return figure
 
 

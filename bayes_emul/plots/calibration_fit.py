@@ -14,7 +14,7 @@ from bayes_emul.calibration.results.forecast import Forecast
 from bayes_emul.calibration.results.posterior import SampledPosterior
 from bayes_emul.calibration.statement.error_model import LINKS
 from bayes_emul.data.errors import DataError
-from bayes_emul.plots.canvas import BLUE, GREY, ORANGE, panels, plain
+from bayes_emul.plots.canvas import BLUE, GREY, ORANGE, legend_below, panels, plain
 from bayes_emul.plots.time_axes import mark_times
 
 _MOST_PANELS = 12
@@ -88,19 +88,7 @@ def _plot(posterior: SampledPosterior, model: ExperimentModel, kinds: tuple[str,
             mark_times(panel.xaxis, model.space.times[view.axis], *view.predicted_at[[0, -1]])
         if view.ticks:
             panel.set_xticks(view.predicted_at, map(plain, view.ticks), fontsize="small")
-    handles = {
-        label: handle
-        for p in axes
-        for handle, label in zip(*p.get_legend_handles_labels(), strict=True)
-    }
-    figure.legend(
-        handles.values(),
-        handles,
-        loc="outside lower center",
-        ncols=3,
-        frameon=False,
-        fontsize="small",
-    )
+    legend_below(figure, axes, fontsize="small")
     dominated = _subjects(posterior, model, "emulator_error")
     if dominated and "discrepancy" not in kinds:
         named = f" for {', '.join(dominated)}" if model.outputs.size > 1 and all(dominated) else ""

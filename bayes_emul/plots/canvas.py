@@ -59,6 +59,23 @@ def panels(
     return figure, axes[:count]
 
 
+def legend_below(figure: Figure, axes: list[Axes], fontsize: str | None = None) -> None:
+    """Add one legend below all the panels, with each label once."""
+    handles = {
+        label: handle
+        for panel in axes
+        for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)
+    }
+    figure.legend(
+        handles.values(),
+        handles,
+        loc="outside lower center",
+        ncols=3,
+        frameon=False,
+        fontsize=fontsize,
+    )
+
+
 def plain(text: object) -> str:
     """A user's text, which matplotlib must not read as mathematics."""
     return str(text).replace("$", r"\$")

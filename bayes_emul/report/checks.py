@@ -30,11 +30,16 @@ def emulators_of(fit: Any) -> dict[str, Emulator]:
     return {name: e.simulator for name, e in experiments if isinstance(e.simulator, Emulator)}
 
 
+def emulator_heading(experiment: str) -> str:
+    """What a report calls the emulator of an experiment, which may have no name."""
+    return f"Emulator of {experiment}" if experiment else "Emulator"
+
+
 def check_emulator(
     emulator: Emulator, name: str, failed: list[str], execution: dict[str, Any]
 ) -> Validation | str:
     """Add the emulator's warnings to `failed`. Give its validation, or why there is none."""
-    label = f"Emulator of {name}" if name else "Emulator"
+    label = emulator_heading(name)
     validation: Validation | str
     try:
         with stage(f"Validating the emulator of {name}" if name else "Validating the emulator"):

@@ -15,7 +15,7 @@ from bayes_emul.data.errors import BayesEmulWarning, DataError
 from bayes_emul.data.stages import stage
 from bayes_emul.io.storage.versions import software
 from bayes_emul.report.campaign_sections import add_waves, match_page
-from bayes_emul.report.checks import emulators_of
+from bayes_emul.report.checks import emulator_heading, emulators_of
 from bayes_emul.report.emulator_sections import add_emulator, describe_emulator
 from bayes_emul.report.page import Grid, Page, Text
 
@@ -105,8 +105,7 @@ def _add_emulator_settings(page: Page, emulator: Emulator, name: str) -> None:
     lines = describe_emulator(emulator)
     lines += [f"  {key}: {space.describe(j)}" for j, key in enumerate(space.names)]
     lines += [f"  {', '.join(keys)}: {law.describe()}" for keys, law in space.dependent.items()]
-    heading = f"Emulator of {name}" if name else "Emulator"
-    page.add(SETTINGS, Text(heading, "heading"), Text("\n".join(lines), "code"))
+    page.add(SETTINGS, Text(emulator_heading(name), "heading"), Text("\n".join(lines), "code"))
 
 
 def _give_verdict(page: Page, converged: bool) -> None:

@@ -1,9 +1,8 @@
 """The kernel of a process with fronts."""
 
 from bayes_emul.emulators.members.fronts import FrontKernel
+from bayes_emul.io.storage.kinds.members import TERMS
 from bayes_emul.io.storage.schema import Field, Kind
-
-_TERMS = Field("Each term's index in each input's family of the `basis`", "term input")
 
 KINDS = [
     Kind(
@@ -14,7 +13,7 @@ KINDS = [
         {
             "inner": Field("That `kernel`"),
             "basis": Field("The `basis`"),
-            "terms": _TERMS,
+            "terms": TERMS,
             "coefficients": Field("Of each front's polynomial", "front term"),
             "sharpness": Field("For each front", listed=float),
         },

@@ -40,7 +40,7 @@ def _process(local: dict[str, Any] | None, **trend: Any) -> Process:
     return Process(**trend, local=Local(**local, cholesky=factor, whitened_trend=whitened))
 
 
-_TERMS = Field("Each term's index in each input's family of the `basis`", "term input")
+TERMS = Field("Each term's index in each input's family of the `basis`", "term input")
 
 KINDS = [
     Kind(
@@ -67,7 +67,7 @@ KINDS = [
         "Posterior draws of a polynomial, as the rows of a compressed sparse row matrix.",
         {
             "basis": Field("The `basis`"),
-            "terms": _TERMS,
+            "terms": TERMS,
             "mean": Field("The posterior mean of each coefficient", "term", attribute="centre"),
             "pointers": Field("Where each draw's entries begin and end", "boundary"),
             "positions": Field("Each entry's term", "entry"),
@@ -82,7 +82,7 @@ KINDS = [
         "A Student-t process: a polynomial trend, with or without a kernel part.",
         {
             "basis": Field("The `basis`"),
-            "terms": _TERMS,
+            "terms": TERMS,
             "coefficients": Field("The posterior mean of the trend's coefficients", "term"),
             "factor": Field("`F`, where `variance F F'` is their covariance", "term direction"),
             "variance": Field("Multiplies the covariance", attribute="scale_variance"),

@@ -1,9 +1,8 @@
 """The process for many runs."""
 
 from bayes_emul.emulators.members.vecchia import Trend, Vecchia
+from bayes_emul.io.storage.kinds.members import TERMS
 from bayes_emul.io.storage.schema import Field, Kind
-
-_TERMS = Field("Each term's index in each input's family of the `basis`", "term input")
 
 KINDS = [
     Kind(
@@ -34,7 +33,7 @@ KINDS = [
         "`1 / sqrt(2)`, and a periodic input a point on its circle.",
         {
             "basis": Field("The `basis`"),
-            "terms": _TERMS,
+            "terms": TERMS,
             "coefficients": Field("Of the terms", "term"),
             "kernel": Field("The `kernel`, `k`"),
             "centres": Field("Some of the standardised runs", "centre input"),
