@@ -71,7 +71,7 @@ def speaking() -> Iterator[None]:
 def print_summary(fit: Any) -> None:
     """Print a fit. On a terminal its warnings are already on the screen, so they are left out."""
     on_screen = sys.stdout.isatty() and sys.stderr.isatty()
-    text = _with_flags(repr(fit))
+    text = _in_flag_terms(repr(fit))
     print(text.partition("\nWarning: ")[0] if on_screen else text, flush=True)
 
 
@@ -92,8 +92,8 @@ def describe_failure(error: Exception) -> str:
 
 
 def _one_line(message: str) -> str:
-    return " ".join(_with_flags(message).split())
+    return " ".join(_in_flag_terms(message).split())
 
 
-def _with_flags(message: str) -> str:
+def _in_flag_terms(message: str) -> str:
     return _ARGUMENTS.sub(lambda found: _FLAGS[found.group()], message)

@@ -42,7 +42,7 @@ class Derived:
             return
         values = np.column_stack([numbers(frame[name], what) for name in self.names])
         with np.errstate(all="ignore"):
-            misses = np.abs(_scaled(values, self.logged) @ self.weights - self.total)
+            misses = np.abs(_with_logs(values, self.logged) @ self.weights - self.total)
         if (wrong := ~(misses <= self.tolerance) & ~np.isnan(values[:, 0])).any():
             warn(
                 f"Column {self.names[0]!r} of {what} is not used. It follows from "
@@ -66,19 +66,19 @@ def find_derived(frame: pd.DataFrame, stated: Collection[str]) -> list[Derived]:
     sources: set[int] = set()
     for logs in product((False, True), repeat=2):
         left = np.array([j for j in range(len(names)) if j not in spent | found.keys()], dtype=int)
-        for members, logged in _relations(some[:, left], *logs):
-            members = left[members]
-            if found.keys() & set(members):
+        for related, logged in _relations(some[:, left], *logs):
+            related = left[related]
+            if found.keys() & set(related):
                 continue
             # Of a, b and a + b, only the last leaves independent inputs behind.
             k = _most_dependent(
-                _scaled(some[:, members], logged),
-                [k for k, j in enumerate(members) if names[j] not in stated and j not in sources],
+                _with_logs(some[:, related], logged),
+                [k for k, j in enumerate(related) if names[j] not in stated and j not in sources],
             )
-            if k is None or dependent_groups(some[:, np.delete(members, k)]):
+            if k is None or dependent_groups(some[:, np.delete(related, k)]):
                 continue
-            order = [k, *np.delete(np.arange(len(members)), k)]
-            own = members[order].tolist()
+            order = [k, *np.delete(np.arange(len(related)), k)]
+            own = related[order].tolist()
             if relation := _exact(x[:, own], logged[order], tuple(names[j] for j in own)):
                 found[own[0]] = relation
                 sources.update(own[1:])
@@ -89,8 +89,8 @@ def compositions(x: Floats) -> list[Ints]:
     """Sets of three or more columns that add up to a constant, as fractions do."""
     usable = np.flatnonzero((x.min(axis=0) >= 0) & (np.ptp(x, axis=0) > 0))
     found: list[Ints] = []
-    for members, _ in _relations(x[:_MOST_ROWS, usable], False, False):
-        group = usable[members]
+    for related, _ in _relations(x[:_MOST_ROWS, usable], False, False):
+        group = usable[related]
         apart = not any(np.isin(group, other).any() for other in found)
         if len(group) > 2 and apart and common_total(x[:, group]):
             found.append(group)
@@ -102,7 +102,7 @@ def _relations(x: Floats, log_last: bool, log_earlier: bool) -> Iterator[tuple[I
     positive = x.min(axis=0, initial=np.inf) > 0
     if x.shape[1] < 2 or ((log_last or log_earlier) and not positive.any()):
         return
-    targets, features = (_unit(_scaled(x, positive & logs)) for logs in (log_last, log_earlier))
+    targets, features = (_unit(_with_logs(x, positive & logs)) for logs in (log_last, log_earlier))
     kept: list[int] = []
     axes = np.empty((min(x.shape), len(x)))
     for j, (target, feature) in enumerate(zip(targets.T, features.T, strict=True)):
@@ -114,9 +114,9 @@ def _relations(x: Floats, log_last: bool, log_earlier: bool) -> Iterator[tuple[I
             losses = np.abs(inverse @ (target @ directions)) / np.linalg.norm(inverse, axis=1)
             # A column belongs if it explains clearly more than a random one would.
             by_chance = 6 * miss / np.sqrt(len(x) - len(kept) - 1) + 1e-7
-            if len(members := np.append(np.array(kept)[losses > by_chance], j)) > 1:
-                logs = np.append(np.full(len(members) - 1, log_earlier), log_last)
-                yield members, logs & positive[members]
+            if len(related := np.append(np.array(kept)[losses > by_chance], j)) > 1:
+                logs = np.append(np.full(len(related) - 1, log_earlier), log_last)
+                yield related, logs & positive[related]
             continue
         fresh = feature - (known @ feature) @ known
         if len(kept) + _SPARE_ROWS < len(x) - 1 and np.linalg.norm(fresh) > 1e-6:
@@ -134,7 +134,7 @@ def _most_dependent(x: Floats, candidates: list[int]) -> int | None:
 
 def _exact(x: Floats, logged: Bools, names: tuple[str, ...]) -> Derived | None:
     """The first column's relation to the rest, if only their rounding keeps it from holding."""
-    values = _scaled(x, logged)
+    values = _with_logs(x, logged)
     centred, sds = values - values.mean(axis=0), values.std(axis=0)
     weights = np.append(1.0, -np.linalg.lstsq(centred[:, 1:] / sds[1:], centred[:, 0])[0] / sds[1:])
     misses = centred @ weights
@@ -165,7 +165,7 @@ def _resolution(values: Floats) -> Floats:
     return steps
 
 
-def _scaled(x: Floats, logged: Bools) -> Floats:
+def _with_logs(x: Floats, logged: Bools) -> Floats:
     return np.log(x, out=x.copy(), where=logged)
 
 

@@ -10,7 +10,7 @@ from bayes_emul._numerics.arrays import Floats, Ints
 from bayes_emul.data.columns import describe_rows, numbers, shortened, suggest
 from bayes_emul.data.errors import DataError
 
-_MOST_LEVELS = 6
+_MOST_FIDELITIES = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class CheaperRuns:
         given = numbers(column, what)
         if (unknown := ~np.isin(given, self.values)).any():
             rows = describe_rows(column.index[unknown])
-            known = shortened([f"{value:g}" for value in self.values], _MOST_LEVELS)
+            known = shortened([f"{value:g}" for value in self.values], _MOST_FIDELITIES)
             raise DataError(
                 f"Column {self.name!r} is no fitted level in {rows} of {what}. Give one of "
                 f"{known}, or leave the column out for the top level."
@@ -59,10 +59,10 @@ def take_fidelity(frame: pd.DataFrame, name: Any) -> tuple[pd.DataFrame, Floats 
 
 def check_levels(name: str, values: Floats, counts: Ints, fewest: int) -> None:
     """Refuse a column whose distinct `values`, with their `counts` of runs, cannot be levels."""
-    if not 2 <= len(values) <= _MOST_LEVELS:
+    if not 2 <= len(values) <= _MOST_FIDELITIES:
         raise DataError(
             f"Column {name!r} takes {len(values):,} values, and fidelity= needs 2 to "
-            f"{_MOST_LEVELS} levels. Name another column, or leave fidelity= out."
+            f"{_MOST_FIDELITIES} levels. Name another column, or leave fidelity= out."
         )
     if counts.min() < fewest:
         raise DataError(

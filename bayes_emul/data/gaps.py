@@ -8,8 +8,8 @@ from bayes_emul.data.reduction import MOST_BASIS_RUNS
 
 _FOLDS = 10
 _MOST_SHAPES = 40
-_MOST_SWEEPS = 25
-_SETTLED = 1e-5  # in sds of an output
+_MOST_PASSES = 25
+_SETTLED = 1e-5  # the largest change in a pass, in sds of an output
 _NOISE_VARIANCES = np.logspace(-12, 0, 25)
 
 
@@ -26,7 +26,7 @@ def fill_gaps(values: Floats) -> Floats:
     scales = np.hypot(sds, 0.1 * np.median(sds)) * (sds > 0)  # quiet points are mostly rounding
     filled = np.nan_to_num(divide(values - centre, scales))
     fold_of = np.arange(len(values)) % _FOLDS
-    for _ in range(_MOST_SWEEPS if gaps.any(axis=1).sum() > 1 else 1):
+    for _ in range(_MOST_PASSES if gaps.any(axis=1).sum() > 1 else 1):
         before = filled[gaps]
         for fold in np.unique(fold_of[gaps.any(axis=1)]):
             mean, shapes = _shapes(filled[fold_of != fold][:MOST_BASIS_RUNS])

@@ -45,7 +45,7 @@ def infer_laws(
         laws[j] = continuous_law(values, len(laws))
         if has_levels(values) and not is_constant(values) and not _is_grid(values):
             joints[j,] = combinations_of(values[:, None])
-    for group in _groups(runs, np.flatnonzero(~declared & ~swept), categorical):
+    for group in _dependent_sets(runs, np.flatnonzero(~declared & ~swept), categorical):
         joint = joints[tuple(group.tolist())] = joint_law_of(runs[:, group], categorical[group])
         for j, margin in zip(group.tolist(), joint.margins, strict=True):
             joints.pop((j,), None)
@@ -53,7 +53,7 @@ def infer_laws(
     return tuple(law for law in laws if law is not None), joints
 
 
-def _groups(runs: Floats, free: Ints, categorical: Bools) -> list[Ints]:
+def _dependent_sets(runs: Floats, free: Ints, categorical: Bools) -> list[Ints]:
     """The sets of dependent inputs among the `free` ones: parts of a whole, and then any others."""
     free = free[[not is_constant(runs[:, j]) for j in free]]
     if len(free) < 2:

@@ -18,8 +18,8 @@ _RUN = (
 )
 _NUMBER = r"id|no|nr|num|number|index|idx|name|label|#"
 _LABEL_NAME = re.compile(rf"({_RUN})({_NUMBER})?|id|no|nr|index|idx|#|unnamed\d+|level0|")
-# A run's number has these names, but so may a sweep: the trials of a learner, a row of turbines.
-_DOUBTFUL_NAMES = {"trial", "sample", "index", "test", "point", "row", "case", "record", "member"}
+# A run's number has these names, but so may an input: the trials of a learner, a row of turbines.
+_AMBIGUOUS_NAMES = {"trial", "sample", "index", "test", "point", "row", "case", "record", "member"}
 _STATUSES = ("ok", "crashed", "timed out", "bad output")  # as `run` writes them
 _FEWEST_LABELS = 5
 _EVIDENT = 0.01
@@ -36,10 +36,10 @@ def drop_labels(
     """The inputs without the runs' labels, and remarks. A column with a stated law always stays."""
     # A column that is all that varies is the input, whatever its name.
     several = (frame.nunique() > 1).sum() > 1
-    doubted = [name for name in frame.columns if several or name == "status"]
-    labels = [name for name in doubted if name not in stated and _is_label(frame, name)]
-    sweeps = [name for name in labels if _may_be_sweep(frame, name, y)]
-    labels = [name for name in labels if name not in sweeps]
+    candidates = [name for name in frame.columns if several or name == "status"]
+    labels = [name for name in candidates if name not in stated and _is_label(frame, name)]
+    ambiguous = [name for name in labels if _may_be_an_input(frame, name, y)]
+    labels = [name for name in labels if name not in ambiguous]
     # Dakota follows each run's number with the name of the interface that made it.
     dakota = list(frame.columns[:2]) == ["%eval_id", "interface"] and "interface" not in stated
     if dakota and frame["interface"].nunique() == 1:
@@ -51,15 +51,15 @@ def drop_labels(
         f"Column {name!r} only labels the runs, and was left out. To keep it, state its law."
         for name in labels
     ]
-    for name in (name for name in kept.columns if name in doubted and name not in stated):
-        if name in sweeps:
-            doubt = "is named like a run's number, but seems to have an effect"
+    for name in (name for name in kept.columns if name in candidates and name not in stated):
+        if name in ambiguous:
+            reason = "is named like a run's number, but seems to have an effect"
         elif _counts_rows(kept[name]) and _seems_idle(kept, name, y):
-            doubt = "counts the rows, and shows no clear effect"
+            reason = "counts the rows, and shows no clear effect"
         else:
             continue
         remarks.append(
-            f"Column {name!r} {doubt}. It was kept as an input: leave it out if it only numbers "
+            f"Column {name!r} {reason}. It was kept as an input: leave it out if it only numbers "
             "the runs, or else state its range."
         )
         warn(remarks[-1], ModelWarning)
@@ -100,10 +100,10 @@ def _renames_an_input(frame: pd.DataFrame, name: str) -> bool:
     )
 
 
-def _may_be_sweep(frame: pd.DataFrame, name: str, y: Floats) -> bool:
+def _may_be_an_input(frame: pd.DataFrame, name: str, y: Floats) -> bool:
     column = frame[name]
     numeric = column.dtype.kind in "iuf" and column.is_unique and not column.hasnans
-    return name.casefold() in _DOUBTFUL_NAMES and numeric and not _seems_idle(frame, name, y)
+    return name.casefold() in _AMBIGUOUS_NAMES and numeric and not _seems_idle(frame, name, y)
 
 
 def _counts_rows(column: pd.Series) -> bool:

@@ -36,7 +36,10 @@ def read_placeholders(y: Floats, failed: Any, rows: pd.Index) -> tuple[Bools, tu
 
 
 def describe_plateau(y: Floats, names: Sequence[str], settings: Ints) -> list[str]:
-    """Any value could be a placeholder, but one that is no customary code is likelier a step."""
+    """A remark on a value that many runs share, far from the rest.
+
+    It could be a placeholder, but one that is no customary code is likelier a step, and is fitted.
+    """
     once = np.unique(settings, return_index=True)[1]  # replicates make no plateau
     for name, column in zip(names[:MOST_SEPARATE_OUTPUTS], y.T, strict=False):
         if (value := _lone_plateau(column[once][~np.isnan(column[once])])) is not None:

@@ -110,7 +110,7 @@ def read_runs(
     if failed is None:
         remarks += describe_plateau(values, names, find_repeats(space.standardise(coded)))
     if labels is None:
-        remarks += _describe_sweep(space, coded)
+        remarks += _describe_groups(space, coded)
     table = RunTable(
         space,
         names,
@@ -257,7 +257,7 @@ def _finished_runs(
 
 
 def _without_gaps(y: Floats) -> Floats:
-    """For checks that need every value, and no more than a rough one."""
+    """The outputs with each gap set to its column's median, for checks that need every value."""
     return np.where(np.isnan(y), np.nanmedian(y, axis=0), y) if np.isnan(y).any() else y
 
 
@@ -274,7 +274,7 @@ def _encode_failed(space: InputSpace, failed: pd.DataFrame) -> Floats:
     return coded
 
 
-def _describe_sweep(space: InputSpace, x: Floats) -> list[str]:
+def _describe_groups(space: InputSpace, x: Floats) -> list[str]:
     swept = [space.names[j] for j in np.flatnonzero(find_swept_inputs(x, space.categorical))]
     if not swept:
         return []

@@ -92,7 +92,7 @@ def emulator_groups(emulator: FittedEmulator) -> dict[str, xr.Dataset]:
             if outputs.size > 1 or draws.size * runs > 2 * _MOST_LIKELIHOOD_VALUES:
                 draws = _thin(shape, emulator.y.size, _MOST_PREDICTED_VALUES, 1)
             kept["posterior_predictive"] = draws
-            arrays["posterior_predictive"] = {name: _replicas(emulator, laws, draws, rng)}
+            arrays["posterior_predictive"] = {name: _replicates(emulator, laws, draws, rng)}
     groups = make_groups(
         arrays, dims=dims, coords=_coords(emulator, axis), units=_units(emulator, name)
     )
@@ -174,7 +174,7 @@ def _log_likelihood(emulator: FittedEmulator, laws: list[_RunLaw], draws: Ints) 
     return pointwise.reshape(*draws.shape, -1)
 
 
-def _replicas(
+def _replicates(
     emulator: FittedEmulator, laws: list[_RunLaw], draws: Ints, rng: np.random.Generator
 ) -> Floats:
     """(chain, draw, run[, output]) new runs at the same inputs."""

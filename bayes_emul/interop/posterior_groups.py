@@ -15,7 +15,7 @@ from bayes_emul.interop.arviz import make_groups, variable_name
 def posterior_groups(
     posterior: SampledPosterior, replicates: dict[str, np.ndarray]
 ) -> dict[str, xr.Dataset]:
-    """Those of draws by measurements are made of the posterior's `replicates`."""
+    """Every group. The predictions and the log likelihood come from the given `replicates`."""
     model = posterior.exact_model
     dims = {u.name: [u.dim] if u.dim else [] for u in model.unknowns.reported}
     coords: dict[str, Any] = {u.dim: u.labels for u in model.unknowns.reported if u.dim}

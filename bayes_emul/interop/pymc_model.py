@@ -18,7 +18,7 @@ from bayes_emul.mcmc.running.execution import Execution
 from bayes_emul.mcmc.samplers.target import finite
 
 _STEP = 1e-5
-"""Of the central differences, as a share of each value's own scale."""
+"""The step of the central differences, as a share of each value's own scale."""
 
 
 def to_pymc(model: Model) -> pm.Model:

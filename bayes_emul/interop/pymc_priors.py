@@ -48,7 +48,7 @@ def declare_unknowns(model: Model) -> dict[str, Tensor]:
 
 
 def _declare_joint(names: tuple[str, ...], law: JointLaw) -> dict[str, Tensor]:
-    """As a function of independent normal scores."""
+    """Declare parameters with a joint law, as functions of independent normal scores."""
     steps = 1e-5 * np.eye(law.dimension)
 
     def gradient(scores: Floats, weights: Floats) -> tuple[Floats]:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from bayes_emul.campaigns.matching.match import MatchedSet
 from bayes_emul.plots.campaigns import plot_match, plot_waves
-from bayes_emul.report.page import MOST_ROWS, Grid, Page, Picture, Text
+from bayes_emul.report.page import MOST_ROWS, Page, Picture, Text, TextTable
 
 WAVES, LEFT = "Runs, wave by wave", "What is not ruled out"
 _MOST_TABULATED = 3
@@ -26,10 +26,10 @@ def add_waves(page: Page, posterior: Any) -> None:
             "the emulator of the wave before. The intervals come from a small sample, without the "
             "allowance that an unsettled result is given."
         ),
-        Grid.of(table),
+        TextTable.of(table),
     )
     if len(failed := campaign.runs[[*campaign.inputs, "status"]].query("status != 'ok'")):
-        page.add(WAVES, Text("Failed runs", "heading"), Grid.of(failed.rename_axis("run")))
+        page.add(WAVES, Text("Failed runs", "heading"), TextTable.of(failed.rename_axis("run")))
 
 
 def match_page(match: MatchedSet) -> Page:
@@ -41,7 +41,7 @@ def match_page(match: MatchedSet) -> Page:
         "Below the diagonal, the least implausibility that was found over the other parameters. On "
         "and above it, the depth: the share of their space that is left."
     )
-    page.add(LEFT, *[Grid.of(match.summary())] * bool(match.fraction))
+    page.add(LEFT, *[TextTable.of(match.summary())] * bool(match.fraction))
     page.add(LEFT, Picture.of(plot_match(match), caption))
     rows = [
         {
@@ -55,5 +55,7 @@ def match_page(match: MatchedSet) -> Page:
         }
         for wave, fraction in zip(match.waves, match.fractions, strict=True)
     ]
-    page.add("Waves", Grid.of(pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="wave"))))
+    page.add(
+        "Waves", TextTable.of(pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="wave")))
+    )
     return page

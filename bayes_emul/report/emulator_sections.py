@@ -9,7 +9,7 @@ from bayes_emul.analysis.validation import Validation
 from bayes_emul.api.emulator import Emulator
 from bayes_emul.data.stages import stage
 from bayes_emul.report.checks import check_emulator
-from bayes_emul.report.page import Grid, Page, Picture, Text
+from bayes_emul.report.page import Page, Picture, Text, TextTable
 
 VALIDATION, SENSITIVITY = "Emulator validation", "Sensitivity"
 MOST_OUTPUTS = 4
@@ -40,7 +40,7 @@ def _add_validation(page: Page, validation: Validation | str, outputs: dict[str,
     if isinstance(validation, str):
         page.add(VALIDATION, Text(validation))
         return
-    page.add(VALIDATION, Text(f"{validation.title}."), Grid.of(validation.scores))
+    page.add(VALIDATION, Text(f"{validation.title}."), TextTable.of(validation.scores))
     for output, label in outputs.items():
         figure = plots.plot_predictions(validation, output)
         page.add(VALIDATION, Picture.of(figure, f"Held-out predictions of {label}."))
@@ -63,7 +63,7 @@ def _add_sensitivity(page: Page, emulator: Emulator, outputs: list[str]) -> None
         table = emulator.sobol(outputs=outputs[0])
     page.add(SENSITIVITY, *map(Text, table.attrs["notes"]))
     if len(outputs) == 1:
-        page.add(SENSITIVITY, Grid.of(table.sort_values(key, ascending=False).round(4)))
+        page.add(SENSITIVITY, TextTable.of(table.sort_values(key, ascending=False).round(4)))
     coordinate = emulator.outputs.coordinate
     if coordinate is not None and coordinate.ndim == 1 and not emulator.inputs.dependent:
         caption = (

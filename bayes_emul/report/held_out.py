@@ -14,7 +14,10 @@ from bayes_emul.emulators.results.prediction import MixtureSource, Prediction
 
 
 def held_out_validation(emulator: Emulator, **execution: Any) -> Validation:
-    """Refitting a stack in five folds would take five times as long as the fit itself."""
+    """Validate on the predictions that the fit recorded out of fold, or else by refitting.
+
+    Refitting a stack in five folds would take five times as long as the fit itself.
+    """
     if not all("out_of_fold_sd" in surrogate.details for surrogate in emulator.surrogates):
         return validate(emulator, **execution)
     fits, rows = (cast(Emulator, _RecordedFit(emulator)),), (np.arange(len(emulator.y)),)

@@ -24,17 +24,17 @@ class Text:
 
 
 @dataclass(frozen=True)
-class Grid:
+class TextTable:
     """A table whose cells are already text. `numeric` says which columns to align right."""
 
-    kind: ClassVar[str] = "grid"
+    kind: ClassVar[str] = "table"
     header: list[str]
     rows: list[list[str]]
     numeric: list[bool]
     left_out: int
 
     @classmethod
-    def of(cls, table: pd.DataFrame) -> "Grid":
+    def of(cls, table: pd.DataFrame) -> "TextTable":
         """The first rows of `table`, with its index as the first columns."""
         flat = table.head(MOST_ROWS).reset_index(allow_duplicates=True)
         return cls(
@@ -63,7 +63,7 @@ class Picture:
         return cls(base64.b64encode(image.getvalue()).decode(), width, caption)
 
 
-Block = Text | Grid | Picture
+Block = Text | TextTable | Picture
 
 
 @dataclass

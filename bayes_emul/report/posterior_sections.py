@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from bayes_emul.api.posterior import Posterior
 from bayes_emul.data.errors import DataError
 from bayes_emul.plots import calibration as plots
-from bayes_emul.report.page import Block, Grid, Page, Picture, Text
+from bayes_emul.report.page import Block, Page, Picture, Text, TextTable
 
 PARAMETERS, FIT, DISCREPANCY = "Parameters", "Fit to the field data", "Discrepancy"
 _MOST_NAMED = 4
@@ -44,7 +44,7 @@ def _add_parameters(page: Page, posterior: Posterior) -> None:
     table = table.rename(columns={"lower": "5%", "upper": "95%"})
     page.add(
         PARAMETERS,
-        Grid.of(table if table["note"].any() else table.drop(columns="note")),
+        TextTable.of(table if table["note"].any() else table.drop(columns="note")),
         _picture("Prior against posterior.", plots.plot_parameters, posterior),
     )
     if len(table) > 1:
@@ -58,7 +58,7 @@ def add_convergence(page: Page, posterior: Posterior) -> None:
     page.add(
         "Convergence",
         Text("R-hat should be at most 1.01, and each effective sample size (ess) at least 400."),
-        Grid.of(table.round({"r_hat": 3, "ess_bulk": 0, "ess_tail": 0})),
+        TextTable.of(table.round({"r_hat": 3, "ess_bulk": 0, "ess_tail": 0})),
         _picture(
             "The chains, which should overlap and show no trend.", plots.plot_trace, posterior
         ),

@@ -17,7 +17,7 @@ from bayes_emul.io.storage.versions import software
 from bayes_emul.report.campaign_sections import add_waves, match_page
 from bayes_emul.report.checks import emulator_heading, emulators_of
 from bayes_emul.report.emulator_sections import add_emulator, describe_emulator
-from bayes_emul.report.page import Grid, Page, Text
+from bayes_emul.report.page import Page, Text, TextTable
 
 if TYPE_CHECKING:
     from bayes_emul.api.posterior import Posterior
@@ -35,10 +35,11 @@ def write_report(
     executor: Executor | None = None,
     workers: int | None = None,
 ) -> None:
-    """Write one HTML page about an emulator or a posterior. It needs no network and no scripts.
+    """Write one HTML page about an emulator, a posterior or a history match.
 
-    `appendix` has further text to quote among the settings, by heading. The other arguments say
-    how to run the cross-validation of any emulator whose fit did not make one.
+    The page needs no network and no scripts. `appendix` has further text to quote among the
+    settings, by heading. The other arguments say how to run the cross-validation of any emulator
+    whose fit did not make one.
     """
     if (suffix := Path(path).suffix) and suffix.lower() not in PAGE_SUFFIXES:
         raise DataError(f"A report is HTML, and cannot be written as {suffix}. Name it .html.")
@@ -72,7 +73,7 @@ def _emulator_page(emulator: Emulator, execution: dict[str, Any]) -> Page:
     page = Page(title, facts)
     add_emulator(page, emulator, "", execution)
     if emulator.surrogates:
-        page.add("Convergence and noise", Grid.of(emulator.summary()))
+        page.add("Convergence and noise", TextTable.of(emulator.summary()))
     _add_emulator_settings(page, emulator, "")
     _give_verdict(page, converged=not emulator.convergence_notes)
     return page

@@ -192,7 +192,7 @@ class Problem:
         return match_problem(self.section, self._parameters(), self._seeded(execution))
 
     def _refuse_idle_keys(self) -> None:
-        """A key must be used by an experiment to which it applies."""
+        """Refuse a key that describes runs, if no experiment to which it applies has any."""
         experiments = self._experiments()
         scopes = [(own, [experiments[name]]) for name, own in self._own_sections().items()]
         for section, users in ((self.section, list(experiments.values())), *scopes):
@@ -216,7 +216,10 @@ class Problem:
                 )
 
     def _refuse_idle_ignores(self, idle: Mapping[str, list[str]]) -> None:
-        """`idle` has each experiment's entries of `ignore` that match none of its columns."""
+        """Refuse an entry of `ignore` that matches no column of any experiment that it applies to.
+
+        `idle` has each experiment's entries that match none of its columns.
+        """
         own = {name for name, section in self._own_sections().items() if "ignore" in section}
         inherited = [set(entries) for name, entries in idle.items() if name not in own]
         unused = [entry for name in own for entry in idle[name]]

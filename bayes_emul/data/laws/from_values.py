@@ -33,7 +33,7 @@ def has_levels(values: Floats) -> bool:
 
 
 def level_probabilities(counts: Ints) -> Floats:
-    """Equal, unless the counts plainly differ by Pearson's test."""
+    """The levels' probabilities: equal, unless their counts plainly differ by Pearson's test."""
     statistic = np.sum((counts - counts.mean()) ** 2) / counts.mean()
     unequal = len(counts) > 1 and chdtrc(len(counts) - 1, statistic) < _EVIDENT
     return counts / counts.sum() if unequal else np.full(len(counts), 1 / len(counts))

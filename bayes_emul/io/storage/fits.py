@@ -1,4 +1,4 @@
-"""Save and load emulators and posteriors."""
+"""Save and load emulators, posteriors and history matches."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def save(fit: Any, path: str | os.PathLike[str], groups: Mapping[str, "xr.Dataset"]) -> None:
-    """Write an emulator or a posterior. An earlier file stays whole until the new one is."""
+    """Write a fit, with ArviZ's `groups`. An earlier file stays whole until the new one is."""
     write_netcdf(path, to_record(fit, declared_kinds()), bounded(groups))
 
 

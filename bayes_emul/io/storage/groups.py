@@ -31,7 +31,7 @@ class Group:
     axes: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     def checksum(self) -> str:
-        """Of the JSON, then of each array's little-endian bytes, in the order of their names."""
+        """The SHA-256 of the JSON, then of each array's little-endian bytes, in order of name."""
         digest = hashlib.sha256(self.text.encode())
         for name in sorted(self.arrays):
             array = self.arrays[name]

@@ -138,7 +138,7 @@ def _names(row: Row) -> list[str]:
     return [" ".join(to_text(cell).split()) for cell in cells]
 
 
-def _filled(row: Row) -> int:
+def _filled_count(row: Row) -> int:
     return sum(map(bool, _names(row)))
 
 
@@ -148,12 +148,12 @@ def _find_header(rows: list[Row]) -> int:
     sample = sample[: max(i for i, row in enumerate(sample) if i == 0 or not _is_comment(row)) + 1]
     later = sample[-max(1, len(sample) // 2) :]
     numeric = _numeric_positions(later)
-    width = Counter(map(_filled, later)).most_common(1)[0][0]
+    width = Counter(map(_filled_count, later)).most_common(1)[0][0]
     longest = max(len(row.cells) for row in later)
     start = next((i for i, row in enumerate(sample) if _is_data(row, numeric)), 1)
     # R leaves the column of row names without a name, hence the one fewer.
-    wide = [i for i in range(start) if _filled(rows[i]) >= width - 1]
-    fitting = [i for i in wide if _filled(rows[i]) <= longest] or wide
+    wide = [i for i in range(start) if _filled_count(rows[i]) >= width - 1]
+    fitting = [i for i in wide if _filled_count(rows[i]) <= longest] or wide
     wordy = [i for i in fitting if _is_words(rows[i], numeric)]
     if not fitting:
         raise DataError(
@@ -164,7 +164,7 @@ def _find_header(rows: list[Row]) -> int:
         return fitting[0]
     position = wordy[-1]
     if position - 1 in wordy:
-        if are_units(_names(rows[position])) and _filled(rows[position - 1]) >= width:
+        if are_units(_names(rows[position])) and _filled_count(rows[position - 1]) >= width:
             return position - 1
         _refuse_two_headers(rows[position - 1], rows[position])
     return position
@@ -193,8 +193,8 @@ def _is_words(row: Row, numeric: list[int]) -> bool:
 def _refuse_two_headers(upper: Row, lower: Row) -> None:
     """A narrower row, a row set apart or a comment above plain names is a title."""
     is_title = str(upper.cells[0]).startswith("#") and not _is_comment(lower)
-    as_wide = _filled(upper) == _filled(lower) or (
-        _filled(upper) > _filled(lower) and not _is_comment(upper)
+    as_wide = _filled_count(upper) == _filled_count(lower) or (
+        _filled_count(upper) > _filled_count(lower) and not _is_comment(upper)
     )
     if lower.number == upper.number + 1 and as_wide and not is_title:
         raise DataError(

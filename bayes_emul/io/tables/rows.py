@@ -31,7 +31,7 @@ def read_rows(path: Path, sheet: str | None) -> list[Row]:
     return rows
 
 
-def _filled(cells: list[Cell]) -> bool:
+def _has_content(cells: list[Cell]) -> bool:
     return cells.count("") < len(cells)
 
 
@@ -71,7 +71,7 @@ def _text_rows(path: Path) -> list[Row]:
             cells: list[Cell] = list(map(str.strip, fields))
             line = lines[number - 1]
             # pandas writes a lone missing value as "".
-            if _filled(cells) or (line == '""' and separator == "\t" and len(rows) > 0):
+            if _has_content(cells) or (line == '""' and separator == "\t" and len(rows) > 0):
                 labelled = line.startswith('"') and line.count('"') < 2 * len(cells)
                 rows.append(Row(number, cells, labelled))
             number = reader.line_num + 1

@@ -19,7 +19,7 @@ from bayes_emul.mcmc.samplers.warm_up import Tuning
 
 
 def _replicates(posterior: SampledPosterior) -> dict[str, np.ndarray]:
-    """Those that have been worked out, if a loaded posterior could not work them out again."""
+    """The replicates to store: those already computed, if computing them needs a function."""
     found = vars(posterior).get("replicates", posterior.stored_replicates)
     if not (found and posterior.calibration.calls_functions):
         return {}
