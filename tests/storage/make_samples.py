@@ -154,6 +154,13 @@ def fixed_times():
     return sampled(calibration, simulator="dated")
 
 
+def resumable():
+    """The one sample that keeps its sampler's state, as every posterior that users save does."""
+    field = be.Observations({"x": X}, Y, sd=0.05)
+    calibration = be.Calibration(decay, field, PRIORS, discrepancy=None)
+    return sampled(calibration, simulator="decay", kinds=["reality"])
+
+
 def campaign():
     field = be.Observations({"x": X}, Y, sd=0.05)
     calibration = be.Calibration(decay, field, PRIORS, discrepancy=None)
@@ -172,7 +179,10 @@ MAKERS = {
     **{
         f.__name__: f for f in (treatments, floor, laws, front, many_runs, fidelities, curve, match)
     },
-    **{f"posterior_{f.__name__}": f for f in (experiments, errors, joint, fixed_times, campaign)},
+    **{
+        f"posterior_{f.__name__}": f
+        for f in (experiments, errors, joint, fixed_times, resumable, campaign)
+    },
 }
 
 
@@ -185,7 +195,9 @@ def main(wanted):
         if isinstance(made, be.Posterior):
             # What only takes room: most draws of the prior, and the sampler's state.
             prior = {key: draws[:20] for key, draws in made.prior.items()}
-            made = replace(made, prior=prior, resume=None)
+            made = replace(
+                made, prior=prior, resume=made.resume if name == "posterior_resumable" else None
+            )
         save(made, FOLDER / f"{name}.nc", {})
         text = json.dumps(record, default=np.ndarray.tolist)
         (FOLDER / f"{name}.json").write_text(text + "\n")

@@ -27,5 +27,6 @@ def test_a_sample_gives_its_recorded_answers(path):
 
 def test_the_samples_hold_every_kind_that_a_release_must_keep():
     found = {record.kind for record in records_in(list(map(read_netcdf, FILES)))}
+    # Any release may change the parts of `resume`, so a new one of those needs no sample.
     kept = {name for name, kind in declared_kinds().items() if "`resume`" not in kind.meaning}
-    assert kept - found <= {"resume"}, "Add a sample to tests/storage/make_samples.py."
+    assert not kept - found, "Add a sample to tests/storage/make_samples.py."
