@@ -17,13 +17,24 @@ POWERS = 5
 """The link has the powers of the cheap output below this."""
 TILTED_POWERS = 3
 """Those below this are also multiplied by each input."""
+_MARGIN = 0.25  # of the range of the cheap output at the dear runs
 _BLOCK_POINTS = 1_000
 _ROUNDING = 1e-12
 
 
-def link_features(cheap: Floats, z: Floats) -> Floats:
-    """(..., features) the powers of `cheap` (...), then the first few times each of `z`."""
-    return _features(cheap[..., None] ** np.arange(POWERS), z)
+def link_features(cheap: Floats, z: Floats, seen: Floats) -> Floats:
+    """(..., features) the powers of `cheap` (...), then the first few times each of `z`.
+
+    Powers above the first stop growing a little beyond `seen`, the values at the dear runs.
+    """
+    return _features(_powers(cheap, seen)[0], z)
+
+
+def _powers(cheap: Floats, seen: Floats) -> tuple[Floats, Floats]:
+    """(..., POWERS), and their derivatives."""
+    margin, powers, cheap = _MARGIN * np.ptp(seen), np.arange(POWERS), cheap[..., None]
+    held = np.where(powers > 1, cheap.clip(seen.min() - margin, seen.max() + margin), cheap)
+    return held**powers, (held == cheap) * powers * held ** np.maximum(powers - 1, 0)
 
 
 def _features(powers: Floats, z: Floats) -> Floats:
@@ -31,19 +42,46 @@ def _features(powers: Floats, z: Floats) -> Floats:
     return np.concatenate([powers, tilted.reshape(*z.shape[:-1], -1)], axis=-1)
 
 
+def quadratic_covariances(curvatures: Floats, a: Floats, b: Floats) -> Floats:
+    """(B, m, n) of a random quadratic form, for `curvatures` (B or 1, inputs) and two batches."""
+    return ((a * curvatures[:, None]) @ b.mT) ** 2
+
+
+@dataclass(frozen=True, eq=False)
+class _Discrepancy:
+    """The covariance of a stationary process plus a quadratic form."""
+
+    kernel: Kernel
+    variance: float
+    curvatures: Floats
+
+    def matrices(self, a: Floats, b: Floats) -> Floats:
+        quadratic = quadratic_covariances(self.curvatures[None], a, b)
+        return self.variance * self.kernel.matrices(a, b) + quadratic
+
+    def diagonal(self, z: Floats) -> Floats:
+        return self.variance + (z**2 @ self.curvatures) ** 2
+
+    def slope(self, a: Floats, b: Floats, j: int) -> Floats:
+        quadratic = 2 * ((a * self.curvatures) @ b.T) * self.curvatures[j] * b[:, j]
+        return self.variance * self.kernel.slope(a, b, j) + quadratic
+
+
 @dataclass(frozen=True, eq=False)
 class Linked(Member):
     """An equal mixture of K Gaussian processes, each given the dear runs `y` (n,) at `points`.
 
-    Before those runs, each is the sum of three independent parts: `link_features` of the mean of
-    `cheap`, whose coefficients have the sds `feature_sds` (K, features); `slope` times that
-    emulator's own error; and a process with one of the `kernels` and `variances` (K,). The runs'
-    errors have the variances `nuggets` (K,). Paths are drawn exactly at the `anchors`.
+    Before those runs, each is the sum of four independent parts: one of the `factors` (K,), which
+    is Kennedy and O'Hagan's rho, times `cheap`; `link_features` of that emulator's mean, whose
+    coefficients have the sds `feature_sds` (K, features); a quadratic form with the `curvatures`
+    (K, inputs); and a process with one of the `kernels` and `variances` (K,). The runs' errors
+    have the variances `nuggets` (K,). Paths are drawn exactly at the `anchors`.
     """
 
     cheap: Member
-    slope: float
+    factors: Floats
     feature_sds: Floats
+    curvatures: Floats
     kernels: tuple[Kernel, ...]
     variances: Floats
     nuggets: Floats
@@ -57,18 +95,15 @@ class Linked(Member):
         return float(self.nuggets.mean())
 
     def at(self, z: Floats) -> Moments:
-        cheap = self.cheap.at(z)
-        crosses = [kernel.matrix(flat(z), self.points) for kernel in self.kernels]
-        return self._posterior(cheap, link_features(cheap.mean, z), crosses)
+        return self._mixed(*self._processes_at(z))
 
     def slopes(self, z: Floats, j: int) -> Moments:
-        cheap, mean = self.cheap.slopes(z, j), self.cheap.at(z).mean[..., None]
-        powers = np.arange(POWERS)
-        rises = powers * mean ** np.maximum(powers - 1, 0) * cheap.mean[..., None]
-        features = _features(rises, z)
-        features[..., POWERS + j :: z.shape[-1]] += mean ** powers[:TILTED_POWERS]
-        crosses = [kernel.slope(flat(z), self.points, j) for kernel in self.kernels]
-        return self._posterior(cheap, features, crosses)
+        cheap = self.cheap.slopes(z, j)
+        powers, rises = _powers(self.cheap.at(z).mean, self._seen.mean)
+        features = _features(rises * cheap.mean[..., None], z)
+        features[..., POWERS + j :: z.shape[-1]] += powers[..., :TILTED_POWERS]
+        crosses = [each.slope(flat(z), self.points, j) for each in self._discrepancies]
+        return self._mixed(cheap, self._processes(cheap, features, crosses))
 
     def paths(self, count: int, rng: np.random.Generator) -> Callable[[Floats], Floats]:
         covariance = self.covariance(self.anchors)
@@ -85,13 +120,25 @@ class Linked(Member):
 
         return evaluate
 
+    def run_weights(self, z: Floats) -> Floats:
+        """(B, S, n) each dear run's weight in the mean at a batch, times the factor."""
+        _, parts = self._processes_at(z)
+        pairs = zip(parts, self.factors[:, None, None] * self._whitenings, strict=True)
+        return sum(part.roots[1][1] @ whitening for part, whitening in pairs) / len(parts)
+
+    @cached_property
+    def cheap_precision(self) -> Floats:
+        """(n, n) the precision with which the dear runs measure the level below at `points`."""
+        scaled = flat(self.factors[:, None, None] * self._whitenings)
+        return scaled.T @ scaled / len(self.factors)
+
     def held_out(self) -> tuple[Floats, Floats]:
         """Each dear run's error (n,) when predicted from the others, and that error's sd.
 
         A run has helped to choose the K processes, so each is weighted against it.
         """
         precisions = np.sum(self._whitenings**2, axis=1)
-        errors = np.einsum("kmn,km->kn", self._whitenings, self._whitenings @ self.y) / precisions
+        errors = np.einsum("kmn,km->kn", self._whitenings, self._whitened) / precisions
         surprises = (errors**2 * precisions - np.log(precisions)) / 2
         weights = np.exp(surprises - surprises.max(axis=0))
         error = np.average(errors, axis=0, weights=weights)
@@ -104,31 +151,50 @@ class Linked(Member):
     @cached_property
     def _seen_features(self) -> Floats:
         """(K, n, features), each times its coefficient's sd."""
-        return link_features(self._seen.mean, self.points[None]) * self.feature_sds[:, None]
+        seen = self._seen.mean
+        return link_features(seen, self.points[None], seen) * self.feature_sds[:, None]
+
+    @cached_property
+    def _discrepancies(self) -> list[_Discrepancy]:
+        return list(map(_Discrepancy, self.kernels, self.variances, self.curvatures))
 
     @cached_property
     def _whitenings(self) -> Floats:
         """(K, n, n) inverses of the Cholesky factors of the runs' covariances."""
-        kernels = np.array([kernel.matrix(self.points, self.points) for kernel in self.kernels])
-        smooth = self.variances[:, None, None] * kernels + self.slope**2 * self._seen.covariance()
+        z = self.points[None]
+        smooth = np.concatenate([each.matrices(z, z) for each in self._discrepancies])
+        smooth += self.factors[:, None, None] ** 2 * self._seen.covariance()
         covariances = run_covariances(self._seen_features, smooth, self.nuggets)
         return np.linalg.inv(np.linalg.cholesky(covariances))
 
-    def _posterior(self, cheap: Moments, features: Floats, crosses: list[Floats]) -> Moments:
-        """Linear in its arguments, so that their derivatives give its own."""
-        share, parts = self.slope**2, []
-        inherited = share * cheap.covariance(self._seen)
-        for k, cross in enumerate(crosses):
+    @cached_property
+    def _whitened(self) -> Floats:
+        """(K, n) the runs less their prior means, whitened."""
+        residuals = self.y - self.factors[:, None] * self._seen.mean
+        return np.einsum("kmn,kn->km", self._whitenings, residuals)
+
+    def _processes_at(self, z: Floats) -> tuple[Moments, list[Moments]]:
+        cheap = self.cheap.at(z)
+        crosses = [each.matrices(flat(z)[None], self.points[None]) for each in self._discrepancies]
+        return cheap, self._processes(cheap, link_features(cheap.mean, z, self._seen.mean), crosses)
+
+    def _processes(self, cheap: Moments, features: Floats, crosses: list[Floats]) -> list[Moments]:
+        """Each process's moments, without the covariance that it inherits a priori.
+
+        They are linear in the arguments, whose derivatives therefore give their own.
+        """
+        inherited, parts = cheap.covariance(self._seen), []
+        for k, (factor, cross) in enumerate(zip(self.factors, crosses, strict=True)):
             scaled = features * self.feature_sds[k]
-            covariance = scaled @ self._seen_features[k].T + inherited
-            covariance += self.variances[k] * cross.reshape(covariance.shape)
-            explained = covariance @ self._whitenings[k].T
-            roots, kernels = (
-                ((1.0, scaled), (-1.0, explained)),
-                ((self.variances[k], self.kernels[k]),),
-            )
-            mean = explained @ (self._whitenings[k] @ self.y)
+            covariance = scaled @ self._seen_features[k].T + factor**2 * inherited
+            explained = (covariance + cross.reshape(covariance.shape)) @ self._whitenings[k].T
+            mean = factor * cheap.mean + explained @ self._whitened[k]
+            roots, kernels = ((1.0, scaled), (-1.0, explained)), ((1.0, self._discrepancies[k]),)
             parts.append(Moments(cheap.z, mean, roots, kernels, along=cheap.along))
+        return parts
+
+    def _mixed(self, cheap: Moments, parts: list[Moments]) -> Moments:
+        share = float(np.mean(self.factors**2))
         mixed = Moments.mixed(parts, np.full(len(parts), 1 / len(parts)), 1.0)
         return replace(
             mixed,

@@ -18,32 +18,52 @@ from bayes_emul.emulators.members.linked import (
     TILTED_POWERS,
     Linked,
     link_features,
+    quadratic_covariances,
     run_covariances,
 )
 from bayes_emul.emulators.members.surrogate import Surrogate
 from bayes_emul.emulators.methods.protocol import Method, Runs
-from bayes_emul.emulators.methods.stack.blending import choose_weights
 from bayes_emul.emulators.methods.treatments.pilot import held_out, some_rows
 from bayes_emul.kernels.kernel import Kernel
 from bayes_emul.mcmc.running.execution import Execution
 
 _FEWEST_TO_COMPARE = 8  # fewer dear runs cannot rank two emulators; the link can vanish by itself
 _MOST_SAMPLED, _MOST_LINKED = 50, 500  # runs that choose the sizes, and that the link is given
-_PARTICLES, _DRAWS = {True: 300, False: 40}, {True: 24, False: 8}  # by whether the runs are few
+_PARTICLES, _DRAWS = {True: 300, False: 40}, {True: 32, False: 8}  # by whether the runs are few
 _POWERS = np.geomspace(0.003, 1.0, 25)  # of the likelihood, on the way from prior to posterior
-_MOVES, _MOVED = 6, 3  # at each power, and the entries that a move changes
+_MOVES, _MOVED = 6, 4  # at each power, and the entries that a move changes
 _ANCHORS = 200
 _LEAST_WEIGHT = 1e-6  # the link stays in the mixture, since it holds the cheaper levels
+_NEGLIGIBLE_WEIGHT = 0.01  # of the emulator that ignores them
+_FLATTERY = 1.5  # of the link's held-out errors: its sizes were sampled with all the runs
+_RUNS_PER_POWER = 4
 _FAMILIES = ("squared_exponential", "matern52")
 
-# A state's entries are standard normal a priori. In order, they set the sds of the powers' and the
-# tilted powers' coefficients, the discrepancy's sd, the noise's, the family, and the lengths.
-_DISCREPANCY, _NOISE, _FAMILY, _LENGTH = range(POWERS + TILTED_POWERS, POWERS + TILTED_POWERS + 4)
-_LOG_SD_MEANS = np.array([0.5, 0.0, -5.0, -7.0, -8.0, -2.0, -4.5, -6.0, -2.0])
-_LOG_SD_SPREADS = np.array([0.0, 0.7, 2.5, 2.5, 2.5, 2.0, 2.5, 2.5, 2.0])
-_LARGEST_SD = 3.0
-_LOG_NOISE = {False: (-9.0, 3.0), True: (-2.5, 1.5)}  # by whether the simulator is stochastic
-_LENGTH_CENTRE, _OWN_LENGTH_SPREAD = 1.6, 0.8
+UNLIKE = 5.0
+"""Levels whose sds differ by more than this factor are taken to be in different units."""
+
+# A state's entries are standard normal a priori. The first few set the log sds of the parts, in
+# units of a common scale. The rows of `_LOG_SDS` are their medians and spreads.
+_BENDS, _TILTS = slice(POWERS - 2), slice(POWERS - 2, POWERS - 2 + TILTED_POWERS)
+_CURVATURE, _PROCESS, _SCALE, _FACTOR, _RELATED, _NOISE, _FAMILY, _LENGTH = range(
+    _TILTS.stop, _TILTS.stop + 8
+)
+_LOG_SDS = np.array(
+    [
+        *[(-5.5, 3.0), (-7.0, 2.5), (-8.0, 2.5)],  # the square, the cube and the fourth power
+        *[(-1.25, 1.75), (-5.5, 2.5), (-7.0, 2.5)],  # the inputs, times the powers from 0
+        *[(-3.0, 2.5), (-2.25, 2.25)],  # the quadratic form, and the process
+    ]
+).T
+# Below its median a log sd spreads further by this, since a part is often absent altogether.
+_VANISHING = 2.5
+_LARGEST_SD, _OFFSET_SD, _SCALE_SPREAD = 10.0, 2.0, 0.6
+# The factor is 1 + 0.3 sinh(1.5 u): between 0.4 and 1.6 two times in three, and otherwise of any
+# size or sign. One time in six it is 0. The runs adjust it by about `_FACTOR_SLACK` of itself.
+_FACTOR_SPREAD, _FACTOR_TAILS, _UNRELATED_BELOW, _FACTOR_SLACK = 0.3, 1.5, -1.0, 0.15
+_LOG_NOISE = {False: (-11.0, 3.5), True: (-2.5, 1.5)}  # by whether the simulator is stochastic
+_LENGTH_CENTRE, _OWN_LENGTH_SPREAD = 1.6, 0.7
+_LEAST_SD = 1e-3  # of the dear runs, which may all agree
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +77,11 @@ class Levels:
         """The top level's posterior. Its first member is `Linked` to the level below."""
         fit = self.method.fit(runs.subset(self.levels == 0), execution.child(0))
         for level in range(1, self.levels.max() + 1):
-            fit = _fit_level(
-                fit, runs.subset(self.levels == level), self.method, execution.child(level)
+            own, cheap_sd = (
+                runs.subset(self.levels == level),
+                runs.y[self.levels == level - 1].std(),
             )
+            fit = _fit_level(fit, cheap_sd, own, self.method, execution.child(level))
         return fit
 
 
@@ -68,10 +90,12 @@ def level_below(surrogate: Surrogate) -> Surrogate:
     return cast(Surrogate, cast(Linked, surrogate.members[0]).cheap)
 
 
-def _fit_level(cheap: Surrogate, runs: Runs, method: Method, execution: Execution) -> Surrogate:
+def _fit_level(
+    cheap: Surrogate, cheap_sd: float, runs: Runs, method: Method, execution: Execution
+) -> Surrogate:
     used = np.zeros(len(runs.y), dtype=bool)
     used[some_rows(len(used), _MOST_LINKED, execution)] = True
-    linked = _link(cheap, runs.subset(used), execution.child(0))
+    linked = _link(cheap, cheap_sd, runs.subset(used), execution.child(0))
     figures = np.empty((2, len(used)))
     figures[:, used] = linked.held_out()
     if not used.all():
@@ -80,14 +104,12 @@ def _fit_level(cheap: Surrogate, runs: Runs, method: Method, execution: Executio
         Surrogate((linked,), np.ones(1), labels=("Linked",), notes=cheap.notes),
         figures,
     )
-    if len(np.unique(runs.groups)) >= _FEWEST_TO_COMPARE:
+    if (count := len(np.unique(runs.groups))) >= _FEWEST_TO_COMPARE:
         alone = method.fit(runs, execution.child(1))
         if alone.held_out_errors is not None:
             both, spreads = np.transpose([figures, held_out(alone, runs)], (1, 0, 2))
-            weights = choose_weights(both, runs.groups, execution.rng())
-            if weights[1] > 0:
-                weights = np.maximum(weights, _LEAST_WEIGHT)
-                weights /= weights.sum()
+            weights = _weigh(both, count)
+            if weights[1] > _NEGLIGIBLE_WEIGHT:
                 errors = weights @ both
                 sds = np.sqrt(weights @ (spreads**2 + (both - errors) ** 2))
                 labels = ("Linked", "Without the cheaper runs")
@@ -95,40 +117,53 @@ def _fit_level(cheap: Surrogate, runs: Runs, method: Method, execution: Executio
     return replace(fit, details={"leave_one_out": errors, "leave_one_out_sd": sds})
 
 
-def _link(cheap: Surrogate, runs: Runs, execution: Execution) -> Linked:
-    rng, inputs = execution.rng(), runs.inputs
+def _weigh(errors: Floats, runs: int) -> Floats:
+    """The weights of the link and of its rival, from their held-out `errors` (2, rows).
+
+    They go as a power of the mean absolute errors that grows with the runs. The best blend of so
+    few errors is mostly chance, and often leaves out one of two that are equally good.
+    """
+    sizes = np.abs(errors).mean(axis=1) * [_FLATTERY, 1.0] + np.finfo(float).tiny
+    weight = max(special.softmax(-runs / _RUNS_PER_POWER * np.log(sizes))[0], _LEAST_WEIGHT)
+    return np.array([weight, 1 - weight])
+
+
+def _link(cheap: Surrogate, cheap_sd: float, runs: Runs, execution: Execution) -> Linked:
+    rng, inputs, sd = execution.rng(), runs.inputs, max(runs.y.std(), _LEAST_SD)
+    cheap_sd = np.clip(cheap_sd, sd / UNLIKE, sd * UNLIKE)
+    sizes_of = partial(_Sizes.of, sd=sd, cheap_sd=cheap_sd, stochastic=runs.stochastic)
     some = runs.subset(some_rows(len(runs.y), _MOST_SAMPLED, execution))
-    seen = cheap.at(some.z[None])
-    centred = seen.mean[0] - seen.mean.mean()
-    slope = float(centred @ some.y / (centred @ centred + 0.01))
-    features, inherited = link_features(seen.mean, some.z[None]), slope**2 * seen.covariance()
+    z, seen = some.z[None], cheap.at(some.z[None])
+    features, inherited = link_features(seen.mean, z, cheap.mean(runs.z)), seen.covariance()
     stationary = partial(Kernel.stationary, categorical=inputs.categorical, radial=True)
-    z, families = some.z[None], [stationary(name, np.ones(inputs.size)) for name in _FAMILIES]
+    families = [stationary(name, np.ones(inputs.size)) for name in _FAMILIES]
 
     def log_likelihood(states: Floats) -> Floats:
-        sizes = _Sizes.of(states, runs.stochastic)
-        shapes = np.empty((len(states), len(some.y), len(some.y)))
+        sizes = sizes_of(states)
+        smooth = quadratic_covariances(sizes.curvatures, z, z)
+        smooth += sizes.factors[:, None, None] ** 2 * inherited
         for rough in np.unique(sizes.rough):
             own = sizes.rough == rough
-            shapes[own] = families[int(rough)].matrices(z, z, lengths=sizes.lengths[own])
-        smooth = sizes.variances[:, None, None] * shapes + inherited
-        factors = np.linalg.cholesky(
+            shapes = families[int(rough)].matrices(z, z, lengths=sizes.lengths[own])
+            smooth[own] += sizes.variances[own, None, None] * shapes
+        roots = np.linalg.cholesky(
             run_covariances(features * sizes.feature_sds[:, None], smooth, sizes.nuggets)
         )
-        whitened = np.linalg.solve(factors, some.y[None, :, None])[..., 0]
-        return -np.sum(whitened**2 / 2 + np.log(np.einsum("kii->ki", factors)), axis=1)
+        residuals = some.y - sizes.factors[:, None] * seen.mean
+        whitened = np.linalg.solve(roots, residuals[..., None])[..., 0]
+        return -np.sum(whitened**2 / 2 + np.log(np.einsum("kii->ki", roots)), axis=1)
 
     # Few runs leave a wide posterior, which needs many draws, and make each of them cheap.
     few = len(some.y) <= _MOST_SAMPLED / 3
     states = rng.standard_normal((_PARTICLES[few], _LENGTH + 1 + inputs.size))
-    sizes = _Sizes.of(_anneal(log_likelihood, states, rng)[: _DRAWS[few]], runs.stochastic)
+    sizes = sizes_of(_anneal(log_likelihood, states, rng)[: _DRAWS[few]])
     kernels = tuple(
         stationary(_FAMILIES[int(rough)], lengths)
         for rough, lengths in zip(sizes.rough, sizes.lengths, strict=True)
     )
     anchors = inputs.standardise(inputs.from_unit(rng.random((_ANCHORS, inputs.size))))
-    parts = sizes.feature_sds, kernels, sizes.variances, sizes.nuggets
-    return Linked(cheap, slope, *parts, runs.z, runs.y, anchors)
+    parts = sizes.factors, sizes.feature_sds, sizes.curvatures, kernels, sizes.variances
+    return Linked(cheap, *parts, sizes.nuggets, runs.z, runs.y, anchors)
 
 
 def _anneal(
@@ -155,24 +190,35 @@ def _anneal(
 class _Sizes:
     """The hyperparameters that K states stand for, each with K as its first axis."""
 
+    factors: Floats
     feature_sds: Floats
+    curvatures: Floats
     variances: Floats
     nuggets: Floats
     rough: Bools
     lengths: Floats
 
     @classmethod
-    def of(cls, states: Floats, stochastic: bool) -> "_Sizes":
+    def of(cls, states: Floats, sd: float, cheap_sd: float, stochastic: bool) -> "_Sizes":
+        """The sd of a few dear runs is a poor guide to the scale, so the cheap ones' counts too."""
         own = np.exp(_OWN_LENGTH_SPREAD * states[:, _LENGTH + 1 :])
-        size = own.shape[1]
-        sds = np.exp(_LOG_SD_MEANS + _LOG_SD_SPREADS * states[:, :_NOISE]).clip(max=_LARGEST_SD)
-        # An input with a long length also tilts the link little.
-        tilts = sds[:, POWERS:_DISCREPANCY, None] / own[:, None] / np.sqrt(size)
+        size, parts = own.shape[1], states[:, :_SCALE]
+        scale = np.sqrt(sd * cheap_sd) * np.exp(_SCALE_SPREAD * states[:, _SCALE, None])
+        log_sds = _LOG_SDS[0] + _LOG_SDS[1] * parts + _VANISHING * np.minimum(parts, 0)
+        sds = scale * np.exp(log_sds).clip(max=_LARGEST_SD)
+        factors = 1 + _FACTOR_SPREAD * np.sinh(_FACTOR_TAILS * states[:, _FACTOR])
+        factors *= states[:, _RELATED] > _UNRELATED_BELOW
+        units = cheap_sd ** np.arange(POWERS)
+        powers = [_OFFSET_SD * scale, _FACTOR_SLACK * np.abs(factors), sds[:, _BENDS] / units[2:]]
+        # An input with a long length also tilts and curves the link little.
+        tilts = (sds[:, _TILTS] / units[:TILTED_POWERS])[..., None] / own[:, None] / np.sqrt(size)
         centre, spread = _LOG_NOISE[stochastic]
         return cls(
-            np.hstack([sds[:, :POWERS], tilts.reshape(len(sds), -1)]),
-            sds[:, _DISCREPANCY] ** 2,
-            np.exp(2 * (centre + spread * states[:, _NOISE])),
+            factors,
+            np.column_stack([*powers, tilts.reshape(len(sds), -1)]),
+            sds[:, _CURVATURE, None] / own**2 / size,
+            sds[:, _PROCESS] ** 2,
+            (sd * np.exp(centre + spread * states[:, _NOISE])) ** 2,
             states[:, _FAMILY] > 0,
             _LENGTH_CENTRE * np.sqrt(size) * np.exp(states[:, _LENGTH, None]) * own,
         )

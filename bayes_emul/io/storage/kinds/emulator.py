@@ -136,12 +136,17 @@ KINDS = [
         "linked",
         Linked,
         "An equal mixture of Gaussian processes, each conditioned on `y`. With `m` the mean of "
-        "`cheap`, each is a priori the sum of a regression on `m^0` to `m^4` and on `m^0` to `m^2` "
-        "times each input, of `slope` times the error of `cheap`, and of a stationary process.",
+        "`cheap`, each is a priori the sum of a factor times `cheap`, of a regression on `m^0` to "
+        "`m^4` and on `m^0` to `m^2` times each input, of a quadratic form, and of a stationary "
+        "process. In powers above the first, `m` is held within its range at the `points`, "
+        "widened by a quarter at each end.",
         {
             "cheap": Field("The `mixture` of the level below"),
-            "slope": Field("The factor on its error"),
+            "factors": Field("The factors on it", "process"),
             "feature_sds": Field("The prior sds of the coefficients", "process feature"),
+            "curvatures": Field(
+                "The `c` of the quadratic form's covariance, `(sum of c z z')^2`", "process input"
+            ),
             "kernels": Field("The `kernel` of each stationary process"),
             "variances": Field("Their factors", "process"),
             "nuggets": Field("The variance of a run's error", "process"),
