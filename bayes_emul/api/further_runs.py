@@ -20,17 +20,22 @@ Seed = int | np.random.Generator | None
 class GrowingEmulator(FittedEmulator):
     """The part of `Emulator` that concerns further runs."""
 
-    def propose(self, count: int, seed: Seed = None, *, constraints: Any = ()) -> pd.DataFrame:
+    def propose(
+        self, count: int, seed: Seed = None, *, constraints: Any = (), costs: Any = None
+    ) -> pd.DataFrame:
         """The inputs of the runs that most improve it over the inputs' laws, best first.
 
         Args:
             count: How many runs. Each allows for those before it, so they can run side by side.
             seed: Makes the choice repeatable.
             constraints: Inequalities that every run must meet, as for `design`.
+            costs: With several fidelities, what a run costs at each level, as in `{1: 1, 2: 20}`.
+                The levels are then chosen too, for the most gain per cost, and given in a column.
         """
         with single_threaded_blas():
-            x = propose_for_emulator(self, count, constraints, Execution.create(seed).rng())
-        return self.inputs.decode(x)
+            return propose_for_emulator(
+                self, count, constraints, costs, Execution.create(seed).rng()
+            )
 
     def update(
         self,
@@ -48,6 +53,7 @@ class GrowingEmulator(FittedEmulator):
         Args:
             x, y: As for `emulate`. Without `y`, the outputs are columns of `x`, as `run` gives
                 them. A run with missing outputs has failed, and teaches where runs fail.
+                Of several fidelities, runs are the top level's unless `x` has that column.
             failed: A placeholder that marks a failed run, or a list of those.
             seed: By default this emulator's own.
         """

@@ -13,6 +13,7 @@ from bayes_emul.data.options import read_bounds
 from bayes_emul.data.roles import check_same_rows, is_names
 from bayes_emul.data.run_table import RunTable, read_runs
 from bayes_emul.data.unused import inputs_are, warn_of_unused
+from bayes_emul.emulators.methods.levels import pool_levels
 from bayes_emul.emulators.methods.protocol import Method
 from bayes_emul.emulators.methods.stack import Stack
 from bayes_emul.emulators.results.fitted import FittedEmulator
@@ -30,7 +31,8 @@ def updated(
 ) -> FittedEmulator:
     """Runs that were chosen say nothing of the inputs' laws, so those are not inferred again."""
     table = _joined(emulator, *_read_new_runs(emulator, x, y), failed)
-    fitted = refit(replace(emulator, method=_quicker(emulator, len(table.x))), table, execution)
+    quicker = replace(emulator, method=_quicker(emulator, len(table.x)), cheaper=table.cheaper)
+    fitted = refit(quicker, table, execution)
     return replace(fitted, method=emulator.method)
 
 
@@ -46,8 +48,9 @@ def _quicker(emulator: FittedEmulator, runs: int) -> Method:
 
 
 def _read_new_runs(emulator: FittedEmulator, x: Any, y: Any) -> tuple[pd.DataFrame, np.ndarray]:
-    """The inputs, with times as seconds, and the outputs in the emulator's order."""
+    """The inputs, with times as seconds and any levels, and the outputs in the emulator's order."""
     space, names, what = emulator.inputs, emulator.outputs.names, "the new runs"
+    cheaper = emulator.cheaper
     frame = space.as_frame(x, what)
     if len(frame) == 0:
         raise DataError("There are no new runs. Give at least one.")
@@ -62,22 +65,30 @@ def _read_new_runs(emulator: FittedEmulator, x: Any, y: Any) -> tuple[pd.DataFra
         outputs = as_frame(y, "the new outputs", names)
         check_same_rows(x, y, frame, outputs)
     known = (*space.names, *space.columns, *names, *outputs.columns, "status")
+    known += (cheaper.name,) if cheaper else ()
     warn_of_unused(frame.columns, known, what, inputs_are(space.names))
     if outputs.shape[1] == len(names) == 1:
         outputs = outputs.set_axis(names, axis="columns")
     for name in (name for name in names if name not in outputs):
         raise DataError(f"Output {name!r} is missing from {what}. {suggest(name, outputs.columns)}")
     inputs = replace(space, times={}).decode(space.encode(frame, what)).set_axis(frame.index)
+    if cheaper is not None:
+        levels = np.full(len(frame), len(cheaper.values) - 1)
+        if cheaper.name in frame:
+            levels = cheaper.read_levels(frame[cheaper.name], what)
+        inputs = cheaper.with_levels(inputs, levels)
     return inputs, np.column_stack([numbers(outputs[name], what) for name in names])
 
 
 def _joined(emulator: FittedEmulator, x: pd.DataFrame, y: np.ndarray, failed: Any) -> RunTable:
     """The old runs and the new, checked as one table."""
     old, space = emulator.table, replace(emulator.inputs, times={}, derived=())
-    earlier = space.decode(old.x).set_axis(
-        [f"{k} (of the earlier runs)" for k in range(len(old.x))]
-    )
-    frame = pd.concat([earlier, x])
+    cheaper, earlier = emulator.cheaper, space.decode(old.x)
+    if cheaper is not None:
+        old, levels = pool_levels(old, cheaper)
+        earlier = cheaper.with_levels(space.decode(old.x), levels)
+    labels = [f"{k} (of the earlier runs)" for k in range(len(old.x))]
+    frame = pd.concat([earlier.set_axis(labels), x])
     laws = dict(zip(space.names, space.laws, strict=True))
     for name, count in zip(space.names, space.distinct, strict=True):
         if count == 1 and frame[name].nunique() > 1:
@@ -96,6 +107,7 @@ def _joined(emulator: FittedEmulator, x: pd.DataFrame, y: np.ndarray, failed: An
         drop_failed=True,
         failed=failed,
         is_curve=emulator.outputs.coordinate is not None,
+        fidelity=cheaper.name if cheaper else None,
     )
     if (bounds := emulator.options.bounds) is not None:
         read_bounds(dict(zip(old.names, bounds.T, strict=True)), table.y, old.names, table.labels)

@@ -90,6 +90,10 @@ def propose(
         option(metavar="RUNS.csv", help="Give the columns of this table, to append to it."),
     ] = None,
     constraint: o.Constraints = None,
+    cost: Annotated[
+        o.Names,
+        option(metavar="LEVEL=COST", help="Of a run at each fidelity; levels are then chosen too."),
+    ] = None,
     experiment: o.Experiment = None,
     simulator: o.Simulator = None,
     seed: o.Seed = None,
@@ -101,13 +105,16 @@ def propose(
     from bayes_emul.api.posterior import Posterior
     from bayes_emul.cli import fits
 
+    costs = _read_costs(cost) if cost else None
     with claimed_table(out, [fit, fits.table_file(like), fits.simulator_file(simulator)], force):
         loaded = fits.load_fit(fit, simulator, or_match=True)
         with stage("Choosing the runs"):
             if experiment is not None and not isinstance(loaded, Posterior):
                 raise DataError(f"--experiment is for a posterior, which {fit} does not hold.")
             if isinstance(loaded, Emulator):
-                table = loaded.propose(count, seed, constraints=constraint or ())
+                table = loaded.propose(count, seed, constraints=constraint or (), costs=costs)
+            elif cost:
+                raise DataError(f"--cost is for an emulator, which {fit} does not hold.")
             elif constraint:
                 raise DataError(f"--constraint is for an emulator. The fit in {fit} has its own.")
             else:
@@ -115,6 +122,17 @@ def propose(
                     count, seed, **{"experiment": experiment} if experiment else {}
                 )
         emit(_laid_out(table, like), out)
+
+
+def _read_costs(given: list[str]) -> dict[float, float]:
+    """From `level=cost`."""
+    costs: dict[float, float] = {}
+    for item in flags.names(given):
+        level, cost = map(flags.number_or_text, item.partition("=")[::2])
+        if isinstance(level, str) or isinstance(cost, str) or level in costs:
+            raise DataError(f"--cost has {item!r}. Write level=cost once for each, as in 1=1,2=20.")
+        costs[level] = cost
+    return costs
 
 
 def _laid_out(table: Any, like: Path | None) -> Any:

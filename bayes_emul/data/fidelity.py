@@ -1,5 +1,6 @@
 """The runs of cheaper simulators, which share a table with those of the one that is wanted."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_emul._numerics.arrays import Floats, Ints
-from bayes_emul.data.columns import describe_rows, numbers, shortened, suggest
+from bayes_emul.data.checks import check_positive
+from bayes_emul.data.columns import describe_rows, numbers, suggest
 from bayes_emul.data.errors import DataError
 
 _MOST_FIDELITIES = 6
@@ -27,17 +29,48 @@ class CheaperRuns:
     groups: Ints
     levels: Ints
 
+    @property
+    def listed(self) -> str:
+        """The `values`, for a message."""
+        return ", ".join(f"{value:g}" for value in self.values)
+
+    def with_levels(self, frame: pd.DataFrame, levels: Ints) -> pd.DataFrame:
+        """A table with the column of its rows' `levels`. Whole numbers are written as such."""
+        whole = all(value.is_integer() and abs(value) < 2**53 for value in self.values)
+        return frame.assign(**{self.name: self.values.astype(np.int64 if whole else float)[levels]})
+
     def read_levels(self, column: pd.Series, what: str) -> Ints:
         """The position in `values` of each entry of a user's column."""
         given = numbers(column, what)
         if (unknown := ~np.isin(given, self.values)).any():
             rows = describe_rows(column.index[unknown])
-            known = shortened([f"{value:g}" for value in self.values], _MOST_FIDELITIES)
             raise DataError(
                 f"Column {self.name!r} is no fitted level in {rows} of {what}. Give one of "
-                f"{known}, or leave the column out for the top level."
+                f"{self.listed}, or leave the column out for the top level."
             )
         return np.searchsorted(self.values, given)
+
+
+def read_costs(costs: Any, cheaper: CheaperRuns | None) -> Floats:
+    """The cost of a run at each level, the cheapest first; without `costs`, at the top alone."""
+    if costs is None:
+        return np.ones(1)
+    if cheaper is None:
+        raise DataError(
+            "Costs are for an emulator of several fidelities, and this has one. Leave them out."
+        )
+    given = dict(costs) if isinstance(costs, Mapping | pd.Series) else costs
+    values = cheaper.values.tolist()
+    if isinstance(given, list | tuple) or np.ndim(given) == 1:
+        given = dict(zip(values, given, strict=True)) if len(given) == len(values) else None
+    if not isinstance(given, dict) or set(given) != set(values):
+        raise DataError(
+            f"There must be one cost for each level of {cheaper.name!r}, and no other. "
+            f"Give those of {cheaper.listed}."
+        )
+    for value in values:
+        check_positive(f"The cost of level {value:g}", given[value])
+    return np.array([given[value] for value in values], dtype=float)
 
 
 def take_fidelity(frame: pd.DataFrame, name: Any) -> tuple[pd.DataFrame, Floats | None]:

@@ -1,10 +1,16 @@
 """Cheap and dear runs in one table."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import bayes_emul as be
+from bayes_emul.cli import main
+from bayes_emul.emulators.members.across_levels import LevelMoments
+from bayes_emul.emulators.members.linked import link_features
+from bayes_emul.emulators.members.surrogate import Surrogate
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_emul.BayesEmulWarning")
 QUICK = be.GaussianProcess(kernel="squared_exponential")
@@ -86,6 +92,105 @@ def test_the_link_keeps_the_protocol():
     np.testing.assert_allclose(slopes.covariance(other), change / 2e-4, atol=1e-5)
     paths = member.paths(4_000, rng)(z[0])
     np.testing.assert_allclose(paths.var(axis=0), member.variance(z[0]), rtol=0.15)
+
+
+def test_the_bends_stop_growing_beyond_the_dear_runs():
+    features = link_features(np.array([3.0, 50.0]), np.zeros((2, 1)), np.array([-2.0, 2.0]))
+    np.testing.assert_allclose(features[:, :5], [[1, 3, 9, 27, 81], [1, 50, 9, 27, 81]])
+
+
+def test_the_covariance_across_levels_is_that_of_dense_conditioning():
+    """With one process in each link, three levels are jointly Gaussian."""
+    x, y = table((cheap, 12), (lambda x: cheap(x) + x.b**2, 6), (dear, 4))
+    top = fit(x, y).surrogates[0].members[0]
+    links, level = [], top.cheap.members[0].cheap
+    for link, factor in ((top.cheap.members[0], 0.8), (top, -1.3)):
+        first = {name: getattr(link, name)[:1] for name in ("feature_sds", "curvatures", "kernels")}
+        sizes = {"factors": [factor], "variances": [0.1], "nuggets": [0.01]}
+        links.append(
+            replace(link, cheap=level, **first, **{k: np.array(v) for k, v in sizes.items()})
+        )
+        level = Surrogate((links[-1],), np.ones(1))
+    z = np.vstack([NEW[:5] * 2 - 1, *(link.points for link in links)])
+    size, joint = len(z), links[0].cheap.covariance(z)
+    for link, runs in zip(links, (np.arange(5, 11), np.arange(11, 15)), strict=True):
+        mean = link.cheap.mean(z)
+        features = link_features(mean, z, mean[runs]) * link.feature_sds
+        own = features @ features.T + 0.1 * link.kernels[0].matrix(z, z)
+        own += ((z * link.curvatures) @ z.T) ** 2
+        grow = np.vstack([np.eye(len(joint)), link.factors * np.eye(len(joint))[-size:]])
+        joint = grow @ joint @ grow.T
+        joint[-size:, -size:] += own
+        seen = joint[:, runs - size]
+        joint -= seen @ np.linalg.solve(seen[runs - size] + 0.01 * np.eye(len(runs)), seen.T)
+    moments = LevelMoments.of(level, z, 3)
+    found = np.hstack([moments.covariance(moments, steps) for steps in (2, 1, 0)])
+    np.testing.assert_allclose(found, joint, atol=1e-7)
+    np.testing.assert_allclose(moments.variances, joint.diagonal(), atol=1e-7)
+
+
+@pytest.fixture(scope="module")
+def young():
+    """Too few runs of either level."""
+    return fit(*table((cheap, 14), (dear, 6)))
+
+
+def results(x):
+    return x.assign(y=np.where(x.mesh == 1, cheap(x), dear(x)))
+
+
+def test_cheap_runs_are_chosen_where_they_tell_and_beat_dear_ones_at_equal_cost(young):
+    x = young.propose(20, seed=1, costs={1: 1, 2: 10})
+    x = x[np.where(x.mesh == 1, 1, 10).cumsum() <= 20]
+    assert x.mesh.dtype.kind == "i" and (x.mesh == 1).sum() >= 10
+    only_dear = young.propose(2, seed=1)
+    assert list(only_dear) == ["a", "b"]
+    mixed = young.update(results(x), "y")
+    assert error(mixed, dear) < 0.5 * error(young.update(only_dear, dear(only_dear)), dear)
+    assert len(mixed.x) + len(mixed.cheaper.x) == 20 + len(x)
+
+
+def test_dear_runs_are_chosen_where_cheap_ones_are_useless_or_no_cheaper(young):
+    useless = fit(*table((lambda x: np.cos(5 * x.b) + x.a**2, 20), (dear, 12)))
+    assert (useless.propose(6, seed=1, costs=[1, 10]).mesh == 2).all()
+    assert (young.propose(4, seed=1, costs=[10, 1]).mesh == 2).all()
+
+
+def test_an_update_keeps_each_run_at_its_level(young):
+    new = results(NEW[:4].assign(mesh=[1, 2, 1, 2]))
+    new.loc[2:, "y"] = np.nan
+    grown = young.update(new, "y")
+    assert (len(grown.cheaper.x), len(grown.x), len(grown.failed)) == (15, 7, 1)
+    np.testing.assert_allclose(grown.predict(new[:2].drop(columns="y")).mean, new.y[:2], atol=0.05)
+    with pytest.raises(be.DataError, match="no fitted level in rows 0, 1, 2, 3 of the new runs"):
+        young.update(new.assign(mesh=3), "y")
+
+
+@pytest.mark.parametrize(
+    ("costs", "message"),
+    [
+        *((costs, "Give those of 1, 2") for costs in ({1: 1}, {1: 1, 2: 5, 3: 9}, [1], 5, "12")),
+        *(([1, cost], "cost of level 2 is") for cost in (0, -1, np.nan, np.inf, "a", None, [1])),
+    ],
+)
+def test_bad_costs_are_refused(young, costs, message):
+    with pytest.raises(be.DataError, match=message):
+        young.propose(2, costs=costs)
+
+
+def test_costs_need_fidelities():
+    with pytest.raises(be.DataError, match="several fidelities"):
+        be.emulate(NEW[:9], cheap(NEW[:9]), method=QUICK, seed=1).propose(2, costs=[1])
+
+
+def test_the_command_takes_costs(young, tmp_path, capsys):
+    young.save(tmp_path / "fit.nc")
+    words = ["propose", str(tmp_path / "fit.nc"), "-n", "3", "--seed", "1", "--cost"]
+    assert main([*words, "1=1,2=10", "-o", str(tmp_path / "next.csv")]) == 0
+    expected = young.propose(3, seed=1, costs={1: 1, 2: 10})
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "next.csv"), expected)
+    for costs in ("1,10", "1=1,1=2", "1=1,2=dear"):
+        assert main([*words, costs]) != 0 and "--cost has" in capsys.readouterr().err
 
 
 def test_a_bent_link_over_three_levels():

@@ -1,12 +1,13 @@
 """A batch of runs that most lowers a weighted sum of variances (Cohn's criterion).
 
 A run at candidate c lowers the variance at target t by cov(t, c)^2 / (var(c) + noise(c)), whatever
-its result. So each choice can allow for the earlier ones before any of them has been run.
+its result. So each choice can allow for the earlier ones before any of them has been run. Of
+several fidelities, a candidate is a setting and a level, and its gain is divided by its cost.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ import pandas as pd
 from bayes_emul._numerics.arrays import Bools, Floats, Ints
 from bayes_emul._numerics.triangular import pivoted_root, whiten_rows
 from bayes_emul.data.errors import DataError
+from bayes_emul.emulators.members.across_levels import LevelMoments
 from bayes_emul.emulators.members.moments import Moments
 from bayes_emul.emulators.results.fitted import FittedEmulator
 from bayes_emul.kernels.kernel import Kernel
@@ -45,32 +47,52 @@ def choose_batch(
     count: int,
     planned: Floats | None = None,
 ) -> Ints:
-    """Rows of `candidates`, best first. Like `targets`, they are arrays like `emulator.x`.
+    """`choose_levels`' rows, for runs of the top level alone."""
+    return choose_levels(emulator, targets, weights, candidates, count, np.ones(1), planned)[0]
 
-    `weights` (latent outputs, targets) multiply the variances. Settings that would probably fail
-    are a last resort, and only for a noisy simulator is a setting chosen that has been run, or is
-    already `planned`.
+
+def choose_levels(
+    emulator: FittedEmulator,
+    targets: Floats,
+    weights: Floats,
+    candidates: Floats,
+    count: int,
+    costs: Floats,
+    planned: Floats | None = None,
+) -> tuple[Ints, Ints]:
+    """Rows of `candidates`, best first, and the position of each one's level among the `costs`.
+
+    Those are of every level, the cheapest first, or of the top alone. `targets` and `candidates`
+    are arrays like `emulator.x`. `weights` (latent outputs, targets) multiply the variances.
+    Settings that would probably fail are a last resort, and only for a noisy simulator is a setting
+    chosen that has been run, or is already `planned`.
     """
     successes = success_chances(emulator, candidates)
-    allowed = np.ones(len(candidates), dtype=bool)
+    allowed = np.ones((len(costs), len(candidates)), dtype=bool)
     if not emulator.stochastic:
         taken = [emulator.x, emulator.failed, *([] if planned is None else [planned])]
-        allowed = is_new(candidates, np.vstack(taken))
+        allowed[-1] = is_new(candidates, np.vstack(taken))
+        if (cheaper := emulator.cheaper) is not None:
+            for level in range(len(costs) - 1):
+                allowed[level] = is_new(candidates, cheaper.x[cheaper.levels == level])
         if allowed.sum() < count:
             raise TooFewSettings(int(allowed.sum()), count)
     if np.sum(likely := allowed & (successes > _LIKELY_FAILURE)) >= count:
         allowed = likely
-    rows = np.flatnonzero(allowed)
+    rows = np.flatnonzero(allowed.any(axis=0))
     z, points = map(emulator.inputs.standardise, (targets, candidates[rows]))
-    latents = _variances(emulator, z, weights, points)
-    chosen: list[int] = []
-    for _ in range(count):
-        gains = successes[rows] * sum(each.gains() for each in latents)
-        gains[[] if emulator.stochastic else chosen] = -1.0
-        chosen.append(int(np.argmax(gains)))
+    latents, allowed = _variances(emulator, z, weights, points, len(costs)), allowed[:, rows]
+    chosen = np.empty((2, count), dtype=np.int64)
+    for k in range(count):
+        gains = np.zeros(allowed.shape)
         for each in latents:
-            each.add_run(chosen[-1])
-    return rows[chosen]
+            gains[-each.levels :] += each.gains()
+        worth = np.where(allowed, successes[rows] * gains * (costs.min() / costs[:, None]), -1.0)
+        level, row = divmod(int(np.argmax(worth)), len(rows))
+        chosen[:, k], allowed[level, row] = (rows[row], level), emulator.stochastic
+        for each in latents:
+            each.add_run(row, len(costs) - 1 - level)
+    return chosen[0], chosen[1]
 
 
 def success_chances(emulator: FittedEmulator, x: Floats) -> Floats:
@@ -82,12 +104,13 @@ def success_chances(emulator: FittedEmulator, x: Floats) -> Floats:
 class _Variances:
     """One latent output's covariances, given the runs that have been chosen so far.
 
-    `cross` is (targets, candidates), with each row multiplied by the root of its weight.
+    `cross` is (targets, levels * candidates), with each row multiplied by the root of its weight.
     `explained` has a row for each chosen run, of what it takes from the candidates' covariance.
     """
 
-    at: Callable[[Floats], Moments]
-    moments: Moments
+    at: Callable[[Floats], LevelMoments]
+    levels: int
+    moments: LevelMoments
     cross: Floats
     variances: Floats
     noise: Floats
@@ -95,20 +118,28 @@ class _Variances:
 
     @classmethod
     def of(
-        cls, at: Callable[[Floats], Moments], z: Floats, weights: Floats, points: Floats, noise: Any
+        cls, at: Callable[[Floats], LevelMoments], z: Floats, weights: Floats, points: Floats
     ) -> "_Variances":
-        moments = at(points[None])
-        cross = np.sqrt(weights)[:, None] * at(z[None]).covariance(moments)[0]
-        variances = moments.variance[0].copy()
-        noise = noise + _ROUNDING * variances + np.finfo(float).tiny
-        return cls(at, moments, cross, variances, noise, np.empty((0, len(points))))
+        moments, targets = at(points), at(z)
+        variances, levels = moments.variances, len(moments.variances) // len(points)
+        blocks = [targets.covariance(moments, steps)[-len(z) :] for steps in range(levels)]
+        cross = np.sqrt(weights)[:, None] * np.hstack(blocks[::-1])
+        noise = moments.noise + _ROUNDING * variances + np.finfo(float).tiny
+        return cls(at, levels, moments, cross, variances, noise, np.empty((0, len(variances))))
 
     def gains(self) -> Floats:
-        return np.einsum("tc,tc->c", self.cross, self.cross) / (self.variances + self.noise)
+        """(levels, candidates) the fall in the weighted sum that each run would bring."""
+        gains = np.einsum("tc,tc->c", self.cross, self.cross) / (self.variances + self.noise)
+        return gains.reshape(self.levels, -1)
 
-    def add_run(self, row: int) -> None:
+    def add_run(self, candidate: int, steps: int) -> None:
+        """Allow for a run that is `steps` below the top level."""
+        if steps >= self.levels:
+            return
+        points = self.moments.top.z[0]
+        row = (self.levels - 1 - steps) * len(points) + candidate
         sd = np.sqrt(self.variances[row] + self.noise[row])
-        column = self.moments.covariance(self.at(self.moments.z[:, [row]]))[0, :, 0]
+        column = self.moments.covariance(self.at(points[[candidate]]), steps)[:, 0]
         column -= self.explained[:, row] @ self.explained
         column[row] = self.variances[row]
         self.cross -= np.outer(self.cross[:, row] / sd, column / sd)
@@ -117,24 +148,24 @@ class _Variances:
 
 
 def _variances(
-    emulator: FittedEmulator, z: Floats, weights: Floats, points: Floats
+    emulator: FittedEmulator, z: Floats, weights: Floats, points: Floats, levels: int
 ) -> list[_Variances]:
     """Those of the latent outputs with most at stake, as many as memory allows."""
     surrogates = emulator.surrogates
     stakes = np.array([w @ each.variance(z) for w, each in zip(weights, surrogates, strict=True)])
-    leading = np.argsort(-stakes)[: max(int(_MOST_NUMBERS / len(z) / len(points)), 1)]
+    leading = np.argsort(-stakes)[: max(int(_MOST_NUMBERS / len(z) / len(points) / levels), 1)]
     found = [
-        _Variances.of(surrogates[k].at, z, weights[k], points, surrogates[k].noise(points))
+        _Variances.of(partial(LevelMoments.of, surrogates[k], levels=levels), z, weights[k], points)
         for k in leading
     ]
     if emulator.stochastic and found:
         return found
     # Without noise, a nugget is detail that the fit has missed, and which runs nearby would show.
     nuggets = np.array([each.nugget for each in surrogates]) @ weights if found else np.ones(len(z))
-    return [*found, _Variances.of(_fine_detail(emulator, z), z, nuggets, points, 0.0)]
+    return [*found, _Variances.of(_fine_detail(emulator, z), z, nuggets, points)]
 
 
-def _fine_detail(emulator: FittedEmulator, z: Floats) -> Callable[[Floats], Moments]:
+def _fine_detail(emulator: FittedEmulator, z: Floats) -> Callable[[Floats], LevelMoments]:
     """A process of unit variance that is known at the runs, and little beyond their spacing."""
     space, spreads = emulator.inputs, z.std(axis=0) * (np.ptp(z, axis=0) > 0)
     runs = space.standardise(emulator.x[-_MOST_DETAILED_RUNS:])
@@ -145,9 +176,11 @@ def _fine_detail(emulator: FittedEmulator, z: Floats) -> Callable[[Floats], Mome
     kernel = replace(kernel, periodic=space.periodic)
     root, kept = pivoted_root(kernel.matrix(runs, runs), _ROUNDING)
 
-    def at(batch: Floats) -> Moments:
-        known = whiten_rows(root[kept], kernel.matrix(batch[0], runs[kept]))[None]
-        return Moments(batch, np.zeros(batch.shape[:2]), ((-1.0, known),), ((1.0, kernel),))
+    def at(points: Floats) -> LevelMoments:
+        known = whiten_rows(root[kept], kernel.matrix(points, runs[kept]))[None]
+        zeros = np.zeros(len(points))
+        moments = Moments(points[None], zeros[None], ((-1.0, known),), ((1.0, kernel),))
+        return LevelMoments(moments, moments.variance[0], zeros)
 
     return at
 

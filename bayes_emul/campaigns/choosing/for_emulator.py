@@ -3,12 +3,14 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.spatial import KDTree
 
 from bayes_emul._numerics.arrays import Floats
-from bayes_emul.campaigns.choosing.batches import MOST_PROPOSED, choose_batch, success_chances
+from bayes_emul.campaigns.choosing.batches import MOST_PROPOSED, choose_levels, success_chances
 from bayes_emul.campaigns.feasible import feasible_quantiles, meets, read_constraints
 from bayes_emul.data.checks import check_whole
+from bayes_emul.data.fidelity import read_costs
 from bayes_emul.data.outputs import divide
 from bayes_emul.emulators.members.surrogate import Surrogate
 from bayes_emul.emulators.results.fitted import FittedEmulator
@@ -20,11 +22,12 @@ _LEAST_SCALE = 0.3
 
 
 def propose_for_emulator(
-    emulator: FittedEmulator, count: int, constraints: Any, rng: np.random.Generator
-) -> Floats:
-    """`count` rows like those of `emulator.x`, best first."""
+    emulator: FittedEmulator, count: int, constraints: Any, costs: Any, rng: np.random.Generator
+) -> pd.DataFrame:
+    """The inputs of `count` runs, best first, and their levels too if there are `costs`."""
     check_whole("The number of runs", count, 1, MOST_PROPOSED)
     emulator.require_error_estimate()
+    cheaper, prices = emulator.cheaper, read_costs(costs, emulator.cheaper)
     space, size = emulator.inputs, _POINTS + 2 * count
     constraints = read_constraints(constraints, space.names)
     targets = space.from_unit(feasible_quantiles(space, constraints, count, size, rng))
@@ -40,7 +43,9 @@ def propose_for_emulator(
         runs = space.standardise(emulator.x)
         for row, surrogate in zip(weights, emulator.surrogates, strict=True):
             row *= _error_scale(surrogate, runs, z)
-    return candidates[choose_batch(emulator, targets, weights, candidates, count)]
+    rows, levels = choose_levels(emulator, targets, weights, candidates, count, prices)
+    runs = space.decode(candidates[rows])
+    return runs if cheaper is None or costs is None else cheaper.with_levels(runs, levels)
 
 
 def _importance(emulator: FittedEmulator, z: Floats) -> Floats:
