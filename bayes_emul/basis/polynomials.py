@@ -142,6 +142,12 @@ class Basis:
         return by_input, np.clip(by_input, self.bounds[0, :, None], self.bounds[1, :, None])
 
 
+def merge_terms(sets: Sequence[Terms]) -> tuple[Terms, list[Ints]]:
+    """The distinct terms of several sets, and the positions of each set's terms among them."""
+    terms, positions = np.unique(np.concatenate(sets), axis=0, return_inverse=True)
+    return terms, np.split(positions.ravel(), np.cumsum([len(each) for each in sets])[:-1])
+
+
 @compiled
 def evaluate_points(basis: BasisArrays, j: int, z: Floats, out: Floats) -> None:
     """Write input `j`'s functions at `z` (n,) into `out` (indices, n), as far as both go."""

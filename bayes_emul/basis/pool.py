@@ -30,7 +30,7 @@ class Pool(NamedTuple):
 def make_pool(basis: Basis, order: int, degree: int) -> Pool:
     """The pool of `basis` under the limits s = `order` and t = `degree`."""
     indices = np.arange(basis.shifts.shape[1] + 1)
-    degrees = np.where(basis.categorical[:, None], indices > 0, indices).astype(np.int64)
+    degrees = np.ascontiguousarray(basis.degrees(indices[:, None]).T)
     top = np.where(basis.categorical, basis.top, np.minimum(basis.top, degree))
     order = max(1, min(order, degree, int(np.count_nonzero(top))))
     reachable = np.sort(degrees[np.arange(len(top)), top])[-order:].sum()

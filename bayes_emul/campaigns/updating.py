@@ -1,5 +1,6 @@
 """An emulator fitted again with further runs, under the laws that it already has."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -56,11 +57,7 @@ def _read_new_runs(emulator: FittedEmulator, x: Any, y: Any) -> tuple[pd.DataFra
         raise DataError("There are no new runs. Give at least one.")
     if y is None or is_names(y):
         wanted = list(names) if y is None else [y] if isinstance(y, str) else list(y)
-        for name in (name for name in wanted if name not in frame):
-            raise DataError(
-                f"Output {name!r} is missing from {what}. {suggest(name, frame.columns)}"
-            )
-        outputs = frame[wanted]
+        outputs = _columns(frame, wanted, what)
     else:
         outputs = as_frame(y, "the new outputs", names)
         check_same_rows(x, y, frame, outputs)
@@ -69,8 +66,7 @@ def _read_new_runs(emulator: FittedEmulator, x: Any, y: Any) -> tuple[pd.DataFra
     warn_of_unused(frame.columns, known, what, inputs_are(space.names))
     if outputs.shape[1] == len(names) == 1:
         outputs = outputs.set_axis(names, axis="columns")
-    for name in (name for name in names if name not in outputs):
-        raise DataError(f"Output {name!r} is missing from {what}. {suggest(name, outputs.columns)}")
+    outputs = _columns(outputs, names, what)
     inputs = replace(space, times={}).decode(space.encode(frame, what)).set_axis(frame.index)
     if cheaper is not None:
         levels = np.full(len(frame), len(cheaper.values) - 1)
@@ -78,6 +74,12 @@ def _read_new_runs(emulator: FittedEmulator, x: Any, y: Any) -> tuple[pd.DataFra
             levels = cheaper.read_levels(frame[cheaper.name], what)
         inputs = cheaper.with_levels(inputs, levels)
     return inputs, np.column_stack([numbers(outputs[name], what) for name in names])
+
+
+def _columns(frame: pd.DataFrame, outputs: Sequence[str], what: str) -> pd.DataFrame:
+    for name in (name for name in outputs if name not in frame):
+        raise DataError(f"Output {name!r} is missing from {what}. {suggest(name, frame.columns)}")
+    return frame[list(outputs)]
 
 
 def _joined(emulator: FittedEmulator, x: pd.DataFrame, y: np.ndarray, failed: Any) -> RunTable:

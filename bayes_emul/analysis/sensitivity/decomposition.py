@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations_with_replacement
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -24,6 +23,7 @@ from bayes_emul.analysis.sensitivity.integration import (
     member_draws,
     transformed_functions,
 )
+from bayes_emul.basis.polynomials import merge_terms
 from bayes_emul.emulators.members.protocol import Member
 from bayes_emul.emulators.members.surrogate import Surrogate
 from bayes_emul.emulators.results.fitted import FittedEmulator
@@ -116,9 +116,7 @@ class Decomposition:
 
     def _exact(self, polynomials: list[tuple[Terms, Floats]]) -> Floats:
         """(count, parts, q, q) sums of products of coefficients; the means are at [:, 0, :, 0]."""
-        every_term = np.concatenate([terms for terms, _ in polynomials])
-        terms, position = np.unique(every_term, axis=0, return_inverse=True)
-        own = np.split(position.ravel(), np.cumsum([len(t) for t, _ in polynomials])[:-1])
+        terms, own = merge_terms([own_terms for own_terms, _ in polynomials])
         membership = self._membership(terms > 0)
         size = len(polynomials)
         sums = np.empty((len(polynomials[0][1]), self._parts, size, size))
@@ -150,5 +148,13 @@ class Decomposition:
         if self.shares == "inputs" and self.emulator.inputs.dependent:
             estimator, per_input = by_conditioning, 3
         statistic = partial(estimator, Estimate(self.shares, crossed))
-        sizes: dict[str, Any] = {"per_input": per_input, "hybrids": estimator is pick_and_freeze}
-        return integrate(statistic, functions, self.emulator, **sizes, count=count, rng=self.rng)
+        hybrids = estimator is pick_and_freeze
+        return integrate(
+            statistic,
+            functions,
+            self.emulator,
+            count,
+            self.rng,
+            per_input=per_input,
+            hybrids=hybrids,
+        )

@@ -55,9 +55,10 @@ def _effect_draws(emulator: FittedEmulator, column: int, grids: Grids) -> Floats
     exact = None if space.joints else partial(_exact, space, grids)
 
     def sampled(functions: Functions, count: int) -> Floats:
-        sizes: dict[str, Any] = {"per_input": _GRID_POINTS, "count": count}
-        sizes["hybrids"] = not space.dependent
-        return integrate(partial(_held_means, space, grids), functions, emulator, **sizes, rng=rng)
+        statistic, hybrids = partial(_held_means, space, grids), not space.dependent
+        return integrate(
+            statistic, functions, emulator, count, rng, per_input=_GRID_POINTS, hybrids=hybrids
+        )
 
     if not outputs.mapping.linear[column] and not outputs.constant[column]:
         return sampled(transformed_functions(emulator, [column], rng), _DRAWS)

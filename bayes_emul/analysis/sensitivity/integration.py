@@ -42,11 +42,11 @@ def integrate(
     statistic: Callable[[Values, Ints, Sample], Floats],
     functions: Functions,
     emulator: FittedEmulator,
-    *,
-    per_input: int,
     count: int,
     rng: np.random.Generator,
-    hybrids: bool = True,
+    *,
+    per_input: int,
+    hybrids: bool,
 ) -> Floats:
     """`count` draws of an integral, whose spread includes the error of integrating.
 

@@ -43,12 +43,12 @@ class Sample:
 
     @property
     def a(self) -> Floats:
-        """(points, inputs)"""
+        """The first set of points, (points, inputs)."""
         return self._z(self._first)
 
     @property
     def b(self) -> Floats:
-        """(points, inputs)"""
+        """The second set of points, (points, inputs)."""
         return self._z(self._second)
 
     @cached_property

@@ -34,12 +34,10 @@ def mean_and_paths(
     if isinstance(member, Process) and (local := member.local) and isinstance(local.kernel, Kernel):
         mean = local.points, local.weights[None], member.coefficients[None]
         paths = member._anchored_draws(local, count, rng)
-        sums = (partial(_kernel_sums, member, local.kernel, *parts) for parts in (mean, paths))
-        at_mean, at_paths = (partial(_in_blocks, each) for each in sums)
-        return at_mean, at_paths
-    functions = (member.mean, member.paths(count, rng))
-    at_mean, at_paths = (partial(_in_blocks, partial(_point_by_point, f)) for f in functions)
-    return at_mean, at_paths
+        both = [partial(_kernel_sums, member, local.kernel, *parts) for parts in (mean, paths)]
+    else:
+        both = [partial(_point_by_point, f) for f in (member.mean, member.paths(count, rng))]
+    return partial(_in_blocks, both[0]), partial(_in_blocks, both[1])
 
 
 def _in_blocks(evaluate: AtHybrids, base: Floats, other: Floats, varied: Ints) -> Floats:

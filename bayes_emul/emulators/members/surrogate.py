@@ -9,6 +9,7 @@ import numpy as np
 
 from bayes_emul._numerics.arrays import Bools, Floats, Ints, Terms
 from bayes_emul._numerics.mixture import Mixture
+from bayes_emul.basis.polynomials import merge_terms
 from bayes_emul.emulators.members.moments import Moments
 from bayes_emul.emulators.members.protocol import Member
 
@@ -112,11 +113,9 @@ class Surrogate(Member):
             if drawn is None:
                 return None
             parts.append((rows, *drawn))
-        every_term = np.concatenate([own_terms for _, own_terms, _ in parts])
-        terms, position = np.unique(every_term, axis=0, return_inverse=True)
+        terms, positions = merge_terms([own_terms for _, own_terms, _ in parts])
         coefficients = np.zeros((count, len(terms)))
-        for rows, own_terms, values in parts:
-            columns, position = np.split(position.ravel(), [len(own_terms)])
+        for (rows, _, values), columns in zip(parts, positions, strict=True):
             coefficients[np.ix_(rows, columns)] = values
         centre = coefficients.mean(axis=0)
         return terms, centre + self.spread * (coefficients - centre)
