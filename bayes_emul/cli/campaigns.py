@@ -126,12 +126,15 @@ def propose(
 
 def _read_costs(given: list[str]) -> dict[float, float]:
     """From `level=cost`."""
-    costs: dict[float, float] = {}
-    for item in flags.names(given):
-        level, cost = map(flags.number_or_text, item.partition("=")[::2])
-        if isinstance(level, str) or isinstance(cost, str) or level in costs:
-            raise DataError(f"--cost has {item!r}. Write level=cost once for each, as in 1=1,2=20.")
-        costs[level] = cost
+    items = flags.names(given)
+    try:
+        costs = {float(level): float(cost) for level, cost in (item.split("=") for item in items)}
+    except ValueError:
+        costs = {}
+    if len(costs) < len(items):
+        raise DataError(
+            f"--cost has {','.join(items)!r}. Write level=cost once for each, as in 1=1,2=20."
+        )
     return costs
 
 

@@ -59,7 +59,7 @@ def read_costs(costs: Any, cheaper: CheaperRuns | None) -> Floats:
         raise DataError(
             "Costs are for an emulator of several fidelities, and this has one. Leave them out."
         )
-    given = dict(costs) if isinstance(costs, Mapping | pd.Series) else costs
+    given: Any = dict(costs) if isinstance(costs, Mapping | pd.Series) else costs
     values = cheaper.values.tolist()
     if isinstance(given, list | tuple) or np.ndim(given) == 1:
         given = dict(zip(values, given, strict=True)) if len(given) == len(values) else None

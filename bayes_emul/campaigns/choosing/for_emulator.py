@@ -44,8 +44,8 @@ def propose_for_emulator(
         for row, surrogate in zip(weights, emulator.surrogates, strict=True):
             row *= _error_scale(surrogate, runs, z)
     rows, levels = choose_levels(emulator, targets, weights, candidates, count, prices)
-    runs = space.decode(candidates[rows])
-    return runs if cheaper is None or costs is None else cheaper.with_levels(runs, levels)
+    chosen = space.decode(candidates[rows])
+    return chosen if cheaper is None or costs is None else cheaper.with_levels(chosen, levels)
 
 
 def _importance(emulator: FittedEmulator, z: Floats) -> Floats:

@@ -124,7 +124,8 @@ class Linked(Member):
         """(B, S, n) each dear run's weight in the mean at a batch, times the factor."""
         _, parts = self._processes_at(z)
         pairs = zip(parts, self.factors[:, None, None] * self._whitenings, strict=True)
-        return sum(part.roots[1][1] @ whitening for part, whitening in pairs) / len(parts)
+        total = sum(part.roots[1][1] @ whitening for part, whitening in pairs)
+        return np.divide(total, len(parts))
 
     @cached_property
     def cheap_precision(self) -> Floats:
