@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_emul._numerics.arrays import Floats
+from bayes_emul.calibration.inference.judging import Checks, Judge, safe_reach
 from bayes_emul.calibration.model.emulator_response import EmulatorResponse
-from bayes_emul.calibration.model.interpolation import CANDIDATES, Reference, shortened
+from bayes_emul.calibration.model.interpolation import CANDIDATES, Reference
 from bayes_emul.calibration.model.likelihood import Likelihood
-from bayes_emul.calibration.model.local_form import LocalForm, degrees_for
+from bayes_emul.calibration.model.local_form import MOST_REACH, LocalForm, degrees_for
 from bayes_emul.calibration.model.low_rank import LowRankLikelihood
 from bayes_emul.calibration.model.model import Model
-from bayes_emul.calibration.model.noise_classes import NoiseClasses
-from bayes_emul.calibration.model.unknowns import Values, batches, joined, take, thinned
+from bayes_emul.calibration.model.unknowns import Values, thinned
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.limits import MAX_CORRELATED_VALUES
 
@@ -25,33 +24,39 @@ _FAR_OFF = 4
 """A rank whose error is so many times the tolerance is at least doubled."""
 _FEWEST_CELLS = 120
 """Up to here the exact form is about as quick."""
-_EXACT_JUDGE, _LEAST_JUDGE = 500, 256
-"""Up to so many cells the exact form is the judge. Beyond, one of at least that rank is."""
 _CHECKED, _FIRST_RANK = 32, 48
-_RANKS = np.unique(np.geomspace(4, CANDIDATES, 20).round().astype(int))
+_RANKS = np.geomspace(32, CANDIDATES, 13).round().astype(int)
+"""A lower rank would be no quicker, and would more often have to be raised."""
 
 
 @dataclass(frozen=True, eq=False)
 class Resolution:
-    """All that decides a form: the `draws` near which it is good, its `rank`, and the `degree` of
-    its emulator's local form. Either is 0 where that short cut is not taken."""
+    """All that decides a form: the `draws` near which it is good, its `rank`, and the `degree` and
+    `reach` of its emulator's local form. Each is 0 where that short cut is not taken."""
 
     draws: Values
     rank: int
     degree: int = 0
+    reach: float = 0.0
 
 
-_Choice = tuple[Likelihood, Resolution | None, float]
-_Checks = tuple[Values, Floats]
-"""Some points, and the log likelihood that a form should have there."""
+class _Choice(NamedTuple):
+    form: Likelihood
+    resolution: Resolution | None = None
+    error: float = 0.0
+    judge: Judge | None = None
 
 
 class Refined(NamedTuple):
-    """A `model` with each likelihood in the form of its resolution, or exact for None."""
+    """A `model` with each likelihood in the form of its resolution, or exact for None.
+
+    The `judges` that chose the forms, if any did, are kept to check them again.
+    """
 
     model: Model
     resolutions: tuple[Resolution | None, ...]
     error: float = 0.0
+    judges: tuple[Judge | None, ...] = ()
 
 
 def is_reducible(likelihood: Likelihood) -> bool:
@@ -79,6 +84,7 @@ def first_guess(model: Model, rng: np.random.Generator) -> Refined:
     )
 
 
+@np.errstate(all="ignore")
 def refined(
     model: Model,
     draws: Values,
@@ -88,63 +94,53 @@ def refined(
     local: bool = True,
 ) -> Refined:
     """Forms of the exact `model` that are good at `draws`. Those `present` stay if they are."""
-    found = list[_Choice]()
+    found, draws = list[_Choice](), thinned(draws, _CHECKED)
     for k, exact in enumerate(model.likelihoods):
-        own = present and present.resolutions[k]
-        kept = (present.model.likelihoods[k], own) if present and own else None
-        if (present and not own) or not (is_refinable if local else is_reducible)(exact):
-            found.append((exact, None, 0.0))
+        resolution = present and present.resolutions[k]
+        if (present and not resolution) or not (is_refinable if local else is_reducible)(exact):
+            found.append(_Choice(exact))
+        elif present and present.judges and (judge := present.judges[k]):
+            form = present.model.likelihoods[k]
+            error, near = judge.checks(draws).error(form), form.signal.local
+            stays = error <= TOLERANCE and (not near or near.covers(draws).mean() > _LEAST_COVERED)
+            kept = _Choice(form, resolution, error, judge)
+            found.append(kept if stays or not may_change else _choose(exact, draws, local))
         else:
-            allowed = TOLERANCE if may_change else np.inf
-            found.append(_choose(exact, thinned(draws, _CHECKED), kept, allowed, local))
-    forms, resolutions, errors = zip(*found, strict=True)
-    return Refined(replace(model, likelihoods=list(forms)), resolutions, max(errors))
+            found.append(_choose(exact, draws, local))
+    forms, resolutions, errors, judges = zip(*found, strict=True)
+    return Refined(replace(model, likelihoods=list(forms)), resolutions, max(errors), judges)
 
 
-@np.errstate(all="ignore")
-def _choose(
-    exact: Likelihood,
-    draws: Values,
-    present: tuple[Likelihood, Resolution] | None,
-    allowed: float,
-    local: bool,
-) -> _Choice:
-    reference = Reference(exact, draws) if is_reducible(exact) else None
-    finest = max(_LEAST_JUDGE, 2 * present[1].rank if present else 0)
-    checks = _checks(exact, reference, finest, draws)
-    if present and (error := _error(present[0], *checks)) <= allowed:
-        near = present[0].signal.local
-        if near is None or near.covers(draws).mean() > _LEAST_COVERED or np.isinf(allowed):
-            return *present, error
-    form, rank, error = Likelihood(exact.experiments), 0, 0.0
-    if reference is not None:
-        form, rank, error, checks = _lowest_rank(reference, finest, checks)
+def _choose(exact: Likelihood, draws: Values, local: bool) -> _Choice:
+    judge = Judge(exact, Reference(exact, draws) if is_reducible(exact) else None)
+    form, rank, error, checks = _lowest_rank(judge, draws)
     for degree in degrees_for(form.signal.response) if local else ():
-        form.signal.local = _local_form(form, draws, degree)
-        if (total := _error(form, *checks)) <= max(TOLERANCE / 2, error + TOLERANCE / 10):
-            return form, Resolution(draws, rank, degree), total
+        near = form.signal.local = _local_form(form, draws, degree, MOST_REACH)
+        if (total := checks.error(form)) <= max(TOLERANCE / 2, error + TOLERANCE / 10):
+            near.reach = safe_reach(form)
+            return _Choice(form, Resolution(draws, rank, degree, near.reach), total, judge)
     form.signal.local = None
-    return form, Resolution(draws, rank) if rank else None, error
+    return _Choice(form, Resolution(draws, rank), error, judge) if rank else _Choice(form)
 
 
-def _lowest_rank(
-    reference: Reference, finest: int, checks: _Checks
-) -> tuple[Likelihood, int, float, _Checks]:
-    """The form, its rank and its error, and the checks by which that was judged."""
-    exact, tried, error = reference.likelihood, 0, 0.0
+def _lowest_rank(judge: Judge, draws: Values) -> tuple[Likelihood, int, float, Checks]:
+    """The form, its rank (0 if it is exact) and its error, and the checks that judged it."""
+    exact, reference, checks = judge.exact, judge.reference, judge.checks(draws)
+    if reference is None:
+        return Likelihood(exact.experiments), 0, 0.0, checks
+    tried, error = 0, 0.0
     while True:
-        is_last = exact.size <= _EXACT_JUDGE or finest >= reference.most
-        top = min(reference.most, int(0.7 * exact.size)) if is_last else finest // 2
+        top = min(reference.most, int(0.7 * exact.size)) if judge.is_finest else judge.rank // 2
         for rank in (int(rank) for rank in (*_RANKS[top > _RANKS], top) if rank > tried):
             if error > _FAR_OFF * TOLERANCE and rank < min(2 * tried, top):
                 continue
-            form, tried = _form(reference, rank), rank
-            if (error := _error(form, *checks)) <= TOLERANCE / 2:
+            form, tried = LowRankLikelihood.of(reference, rank), rank
+            if (error := checks.error(form)) <= TOLERANCE / 2:
                 return form, rank, error, checks
-        if is_last:
+        if judge.is_finest:
             break
-        finest *= 2
-        checks = _checks(exact, reference, finest, reference.draws)
+        judge.sharpen()
+        checks = judge.checks(draws)
     if error > TOLERANCE and exact.size <= MAX_CORRELATED_VALUES:
         return Likelihood(exact.experiments), 0, 0.0, checks
     if error > _HOPELESS:
@@ -159,45 +155,15 @@ def _lowest_rank(
 @np.errstate(all="ignore")
 def _resolved(exact: Likelihood, resolution: Resolution) -> Likelihood:
     draws, rank, degree = resolution.draws, resolution.rank, resolution.degree
-    form = _form(Reference(exact, draws), rank) if rank else Likelihood(exact.experiments)
-    form.signal.local = _local_form(form, draws, degree) if degree else None
+    form = (
+        LowRankLikelihood.of(Reference(exact, draws), rank)
+        if rank
+        else Likelihood(exact.experiments)
+    )
+    form.signal.local = _local_form(form, draws, degree, resolution.reach) if degree else None
     return form
 
 
-def _local_form(form: Likelihood, draws: Values, degree: int) -> LocalForm:
+def _local_form(form: Likelihood, draws: Values, degree: int, reach: float) -> LocalForm:
     assert isinstance(form.signal.response, EmulatorResponse)
-    return LocalForm(form.signal.response, draws, degree)
-
-
-@np.errstate(all="ignore")
-def _form(reference: Reference, rank: int, judge: bool = False) -> Likelihood:
-    interpolation = reference.interpolation(min(rank, reference.most))
-    classes = NoiseClasses(reference.noise, interpolation.weights, lone=judge)
-    shared = classes if classes.is_exact or not judge else None
-    return LowRankLikelihood(reference.likelihood.experiments, interpolation, shared, not judge)
-
-
-def _checks(exact: Likelihood, reference: Reference | None, rank: int, draws: Values) -> _Checks:
-    """The draws, and any with shorter lengths that fit better: a coarse form would hide those."""
-    judge = _form(reference, rank, judge=True) if reference and exact.size > _EXACT_JUDGE else exact
-    wanted, few = _log_likelihood(judge, draws), thinned(draws, 1)
-    if reference is None or not any(each.discrepancy_length for each in judge.experiments):
-        return draws, wanted
-    varied = [few]
-    for each in judge.experiments:
-        if (sd := each.discrepancy_sd) and not sd.fixed:  # as large as the errors that hide it
-            level = np.sqrt(each.squared_scales(few).mean(axis=1))
-            varied.append(few | {sd.name: (np.ones(few[sd.name].shape).T * level).T})
-    probes = joined([shortened(judge, own, 0.35**k) for own in varied for k in (1, 2, 3, 4)])
-    found = _log_likelihood(judge, probes)
-    better = found > np.nanmax(wanted) + 2
-    return joined([draws, take(probes, better)]), np.concatenate([wanted, found[better]])
-
-
-def _error(form: Likelihood, points: Values, wanted: Floats) -> float:
-    errors = (_log_likelihood(form, points) - wanted)[np.isfinite(wanted)]
-    return float(np.nan_to_num(np.std(errors), nan=np.inf))
-
-
-def _log_likelihood(form: Likelihood, points: Values) -> Floats:
-    return np.concatenate([form.fit(each).log_likelihood for each in batches(points, form.numbers)])
+    return LocalForm(form.signal.response, draws, degree, reach)

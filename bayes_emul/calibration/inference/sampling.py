@@ -26,16 +26,15 @@ from bayes_emul.mcmc.running.chain import ChainEnd, Record
 from bayes_emul.mcmc.running.diagnostics import convergence_notes
 from bayes_emul.mcmc.running.driver import Chains, run_chains
 from bayes_emul.mcmc.running.execution import Execution, single_threaded_blas
-from bayes_emul.mcmc.samplers.climbing import find_modes
 from bayes_emul.mcmc.samplers.moves import Walkers
-from bayes_emul.mcmc.samplers.proposal import Proposal
+from bayes_emul.mcmc.samplers.proposal import Components, Proposal
 from bayes_emul.mcmc.samplers.sampler import SWEEPS_PER_BATCH, ScoreSampler, first_states
-from bayes_emul.mcmc.samplers.warm_up import Tuning, retuned, warm_up
+from bayes_emul.mcmc.samplers.warm_up import Tuning, retuned, search_modes, warm_up
 
 _FIRST_EVALUATIONS, _MOST_EVALUATIONS = 4000, 500_000
 """Per chain: what the first stretch aims at, and where an unconverged run is reported as such."""
 _MOST_DRAWS, _MOST_REFINEMENTS = 20_000, 3
-_STUCK_DRAWS = 100
+_STUCK_DRAWS, _NOTABLE_MODE = 100, 0.005
 _HOPELESS = 60
 """Effective draws that even the longest run would not reach."""
 
@@ -74,15 +73,13 @@ def start_run(model: Model, execution: Execution, chains: int, draws: int | None
         forms = _rough_forms(model, execution.child(4).rng())
         waiting = Waiting(forms.model, execution.thread_count(chains))
         waiting.expect(1000 * (model.shared + 2) + chains * (draws or 1000))
-        forms = _near_posterior(model, forms, execution)
+        forms, searches = _near_posterior(model, forms, execution.child(6))
         if model.poolings:
-            pilot = _draws_of(forms.model, warm_up(forms.model, execution.child(3)))
+            pilot = _draws_of(forms.model, warm_up(forms.model, execution.child(3), searches))
             summaries = {each.name: each.summarise(pilot) for each in model.poolings}
-            model, forms = (
-                model.pooled(summaries),
-                forms._replace(model=forms.model.pooled(summaries)),
-            )
-        tunings = warm_up(forms.model, execution.child(0))
+            model, searches = model.pooled(summaries), []  # the scores have a new meaning
+            forms = forms._replace(model=forms.model.pooled(summaries))
+        tunings = warm_up(forms.model, execution.child(0), searches)
         seen, run = _draws_of(forms.model, tunings), None
         for attempt in itertools.count():
             finer = refined(model, seen, forms, may_change=attempt < _MOST_REFINEMENTS)
@@ -161,7 +158,7 @@ def _advance(run: Run, execution: Execution, chains: int, draws: int) -> Run:
         warmup=sampler.warmup,
         draws=draws + (ends[0].sweeps - sampler.warmup if ends else 0),
         resume=Chains(run.record, ends, sampler.warmup) if ends else None,
-        starts=first_states(sampler.start, execution, chains),
+        starts=None if ends else first_states(sampler.start, execution, chains),
     )
     return run._replace(record=made.draws, resume=replace(run.resume, ends=made.ends))
 
@@ -173,19 +170,19 @@ def _rough_forms(model: Model, rng: np.random.Generator) -> Refined:
 
 
 @np.errstate(all="ignore")
-def _near_posterior(model: Model, forms: Refined, execution: Execution) -> Refined:
-    """Forms that are good where rough ones put the modes."""
+def _near_posterior(
+    model: Model, forms: Refined, execution: Execution
+) -> tuple[Refined, list[Components]]:
+    """Forms that are good where rough ones put the modes, and the searches that found those."""
     if model.statement.coupling == "joint" or not any(map(is_refinable, model.likelihoods)):
-        return forms
-    rng = execution.child(6).rng()
-    modes = find_modes(forms.model, rng, 0.5, execution.check_stop)
-    tried = Walkers.at(forms.model, np.vstack([modes.centres, Proposal(modes).sample(64, rng)]))
-    return refined(
-        model,
-        model.values(
-            tried.u[tried.log_density >= np.quantile(tried.log_density, 0.4, method="lower")]
-        ),
-    )
+        return forms, []
+    searches = search_modes(forms.model, execution.child(0))
+    modes = Components.joined(searches)
+    near = Walkers.at(forms.model, Proposal(modes).sample(48, execution.child(1).rng()))
+    good = near.log_density >= np.quantile(near.log_density, 0.4, method="lower")
+    # A low, wide mode has no good draws, but the forms must hold there too.
+    points = np.vstack([near.u[good], modes.centres[modes.weights > _NOTABLE_MODE]])
+    return refined(model, model.values(points)), searches
 
 
 def _total_rank(forms: Refined) -> int:

@@ -17,10 +17,10 @@ from bayes_emul.calibration.model.emulator_response import EmulatorResponse
 from bayes_emul.calibration.model.experiment import Site, places_of
 from bayes_emul.calibration.model.likelihood import Likelihood
 from bayes_emul.calibration.model.signal import DISCREPANCY, ROW_NOISE, SIMULATOR, Signal, SignalLaw
-from bayes_emul.calibration.model.unknowns import Values, batches, count_of, take
+from bayes_emul.calibration.model.unknowns import Values, batches, count_of, take, thinned
 
 CANDIDATES = 1200
-_CHUNK_CELLS = 2500
+_CHUNK_CELLS, _FIRST_BLOCK = 2500, 64
 _DISCREPANCY_DRAWS, _EMULATOR_SETTINGS = 8, 2000
 """The covariance is averaged over so many draws, or for an emulator so many settings in all."""
 _MEAN_WEIGHT = 30.0
@@ -70,6 +70,7 @@ class Reference:
     """The interpolations of every rank up to `most`, for the exact `likelihood` near `draws`."""
 
     def __init__(self, likelihood: Likelihood, draws: Values) -> None:
+        draws = thinned(draws, _DISCREPANCY_DRAWS + 4 * len(likelihood.experiments[0].laws))
         self.likelihood, self.draws, size = likelihood, draws, likelihood.size
         self.processes = {
             e.name: DiscrepancyProcess(e, plain=True)
@@ -100,12 +101,8 @@ class Reference:
 
     def interpolation(self, rank: int) -> Interpolation:
         """From the first `rank` pivots."""
-        if rank > len(self._root):
-            pivots = self.pivots[: max(2 * rank, 256)]
-            across = self._covariance(np.sort(pivots), self.chunks)[np.argsort(np.argsort(pivots))]
-            self._root = solve_triangular(
-                self.lower[: len(pivots), : len(pivots)], across, lower=True
-            )
+        while rank > len(self._root):
+            self._extend_root()
         pivots = self.pivots[:rank]
         weights = solve_triangular(
             self.lower[:rank, :rank], self._root[:rank], lower=True, trans="T"
@@ -113,6 +110,16 @@ class Reference:
         weights[:, pivots] = np.eye(rank)
         order = np.argsort(pivots)
         return Interpolation(pivots[order], weights[order], self.mean, self.white)
+
+    def _extend_root(self) -> None:
+        """By a fixed block of pivots, so that no rank's weights depend on which came before."""
+        done = len(self._root)
+        block = slice(done, min(max(2 * done, _FIRST_BLOCK), self.most))
+        pivots = self.pivots[block]
+        across = self._covariance(np.sort(pivots), self.chunks)[np.argsort(np.argsort(pivots))]
+        across -= self.lower[block, :done] @ self._root
+        rows = solve_triangular(self.lower[block, block], across, lower=True)
+        self._root = np.vstack([self._root, rows])
 
     def _signal(self, cells: Ints) -> Signal:
         return Signal(sites_at(self.likelihood.sites, cells), self.processes)

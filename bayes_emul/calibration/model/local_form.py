@@ -2,7 +2,7 @@
 
 A posterior is mostly far narrower than the runs, so the mean and the covariance change little
 and smoothly over it. Beyond the points that the polynomial was fitted to, the emulator itself is
-asked. `inference.refinement` chooses the degree and checks it.
+asked. `inference.refinement` chooses the degree and the reach, and checks them.
 """
 
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _LEAST_NUMBERS = 2000
 """An emulator whose law holds fewer numbers than this is as quick as the polynomial."""
 _DEGREES, _MOST_TERMS, _MOST_COEFFICIENTS = (1, 2, 3, 4, 6, 9), 130, 2e6
 _POINTS_PER_TERM = 3
-_REACH = 3.5
+LEAST_REACH, MOST_REACH = 3.5, 12.0
 """The polynomial serves within so many sds of the centre, plus the root of the dimension."""
 
 
@@ -55,37 +55,45 @@ class LocalLaw:
 
 
 class LocalForm:
-    """Of this `degree`, fitted to the exact `response` over a ball about some `draws`."""
+    """Of this `degree`, fitted to the exact `response` over a ball about some `draws`.
 
-    def __init__(self, response: EmulatorResponse, draws: Values, degree: int) -> None:
+    It serves out to its `reach`, which the fit does not depend on.
+    """
+
+    def __init__(
+        self, response: EmulatorResponse, draws: Values, degree: int, reach: float = MOST_REACH
+    ) -> None:
         self.response, self.names = response, list(response.inputs[0].recodings)
-        table, size = self._table(draws), len(self.names)
-        self.centre = table.mean(axis=0)
-        root = (_REACH + np.sqrt(size)) * covariance_root(np.atleast_2d(np.cov(table.T)))
-        self.whitener, self.has_white = np.linalg.inv(root).T, bool(response.noise_share.any())
-        factors = np.array(list(combinations_with_replacement(range(size + 1), degree)))
-        self.factors = factors.T
-        rng, count = np.random.default_rng(0), _POINTS_PER_TERM * len(factors) + 8
-        ball = rng.standard_normal((count, size))
-        ball *= rng.permutation(np.linspace(0, 1, count))[:, None] / np.linalg.norm(
-            ball, axis=1, keepdims=True
-        )
-        ends = np.array([response.sites[0].experiment.laws[name].support for name in self.names])
-        points = np.clip(self.centre + ball @ root.T, *ends.T)
-        values = take(draws, np.zeros(count, dtype=np.int64)) | dict(
-            zip(self.names, points.T, strict=True)
-        )
+        self.draws, self.reach, size = draws, reach, len(self.names)
+        table = self._table(draws)
+        self.centre, self.typical = table.mean(axis=0), np.sqrt(size)
+        self.root = (MOST_REACH + self.typical) * covariance_root(np.atleast_2d(np.cov(table.T)))
+        self.whitener, self.has_white = np.linalg.inv(self.root).T, bool(response.noise_share.any())
+        self.factors = np.array(list(combinations_with_replacement(range(size + 1), degree))).T
+        values = self.spread_out(_POINTS_PER_TERM * self.factors.shape[1] + 8, power=1.5, seed=0)
         exact = np.nan_to_num(self._exact(values))
-        # The edge is fitted too, but the centre is where the draws are.
-        columns, radii = self._columns(points)
-        weights = 1 / (1 + 20 * radii[:, None] ** 2)
+        columns, beyond = self._columns(self._table(values))
+        # A point counts for less as the error that this degree leaves there grows.
+        sds = (beyond[:, None] + self.typical) / (1 + self.typical)
+        weights = (1 + sds**2) ** (-(min(degree, 3) + 1) / 2)
         self.coefficients = np.linalg.pinv(weights * columns) @ (weights * exact)
+
+    def spread_out(self, count: int, power: float, seed: int) -> Values:
+        """Points all over the ball, which a `power` above 1 gathers towards its centre."""
+        rng = np.random.default_rng(seed)
+        ball = rng.standard_normal((count, len(self.names)))
+        radii = np.linspace(0, 1, count) ** power / np.linalg.norm(ball, axis=1)
+        laws = self.response.sites[0].experiment.laws
+        ends = np.array([laws[name].support for name in self.names])
+        points = np.clip(self.centre + radii[:, None] * ball @ self.root.T, *ends.T)
+        others = take(self.draws, np.zeros(count, dtype=np.int64))
+        return others | dict(zip(self.names, points.T, strict=True))
 
     def __call__(self, values: Values) -> LocalLaw:
         table = self._table(values)
-        columns, radii = self._columns(table)
+        columns, beyond = self._columns(table)
         found, size = columns @ self.coefficients, len(self.response.centre)
-        if len(far := np.flatnonzero(radii > 1)):
+        if len(far := np.flatnonzero(beyond > self.reach)):
             # Points that differ only in their errors' scales have one law.
             _, first, again = np.unique(table[far], axis=0, return_index=True, return_inverse=True)
             found[far] = self._exact(take(values, far[first]))[again.ravel()]
@@ -94,16 +102,21 @@ class LocalForm:
 
     def covers(self, values: Values) -> Bools:
         """(B,) whether the polynomial serves there."""
-        return self._columns(self._table(values))[1] <= 1
+        return self.reaches(values) <= self.reach
+
+    def reaches(self, values: Values) -> Floats:
+        """(B,) the reach that would just cover each point."""
+        return self._columns(self._table(values))[1]
 
     def _table(self, values: Values) -> Floats:
         return np.column_stack([values[name] for name in self.names])
 
     def _columns(self, points: Floats) -> tuple[Floats, Floats]:
-        """The monomials (B, terms), and each point's distance in radii of the ball."""
+        """The monomials (B, terms), and the `reaches`."""
         whitened = (points - self.centre) @ self.whitener
         with_one = np.column_stack([np.ones(len(points)), np.clip(whitened, -2, 2)])
-        return with_one[:, self.factors].prod(axis=1), np.linalg.norm(whitened, axis=1)
+        sds = (MOST_REACH + self.typical) * np.linalg.norm(whitened, axis=1)
+        return with_one[:, self.factors].prod(axis=1), sds - self.typical
 
     def _exact(self, values: Values) -> Floats:
         """(B, any) the mean, the white noise and the covariance, side by side."""

@@ -17,7 +17,7 @@ from bayes_emul.calibration.model.algebra import factorise, invert, log_volumes,
 from bayes_emul.calibration.model.discrepancy import Anchors, DiscrepancyProcess
 from bayes_emul.calibration.model.experiment import ExperimentModel, Site
 from bayes_emul.calibration.model.fits import Fit, LatentFit
-from bayes_emul.calibration.model.interpolation import Interpolation, sites_at
+from bayes_emul.calibration.model.interpolation import Interpolation, Reference, sites_at
 from bayes_emul.calibration.model.likelihood import ALL_PARTS, Likelihood
 from bayes_emul.calibration.model.noise_classes import NoiseClasses, exact_gram
 from bayes_emul.calibration.model.signal import Signal, SignalLaw
@@ -42,6 +42,14 @@ class LowRankLikelihood(Likelihood):
                 anchors = self._anchors(site, place)
                 self.processes[site.experiment.name] = DiscrepancyProcess(site.experiment, anchors)
         self.signal = Signal(sites_at(self.sites, interpolation.knots), self.processes, repeated)
+
+    @classmethod
+    def of(cls, reference: Reference, rank: int, exact_noise: bool = False) -> "LowRankLikelihood":
+        """With at most `rank` knots. One with `exact_noise` is for a few points only."""
+        interpolation = reference.interpolation(min(rank, reference.most))
+        classes = NoiseClasses(reference.noise, interpolation.weights, lone=exact_noise)
+        shared = classes if classes.is_exact or not exact_noise else None
+        return cls(reference.likelihood.experiments, interpolation, shared, not exact_noise)
 
     @property
     def numbers(self) -> int:

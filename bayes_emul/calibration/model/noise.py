@@ -45,15 +45,11 @@ class Noise(NamedTuple):
 
     def whiten(self, errors: Floats) -> Floats:
         """The standardised innovations of errors (B or 1, m), or of (B or 1, any, m)."""
-        return self._innovations(errors) / _like(np.sqrt(self.variance), errors)
+        return self._weighted(errors, 1 / np.sqrt(self.variance), False)
 
     def solve(self, errors: Floats) -> Floats:
         """The errors, shaped as for `whiten`, times their precision matrix."""
-        pulls = self._innovations(errors) / _like(self.variance, errors)
-        if self.fall is not None:
-            later = self._later
-            pulls[..., self.previous[later]] -= (_like(1 - self.fall, errors) * pulls)[..., later]
-        return pulls
+        return self._weighted(errors, 1 / self.variance, True)
 
     def colour(self, scores: Floats) -> Floats:
         """The inverse of `whiten`, for (B, m)."""
@@ -98,15 +94,33 @@ class Noise(NamedTuple):
         following[self.previous[self._later]] = self._later
         return following
 
-    def _innovations(self, errors: Floats) -> Floats:
+    def _weighted(self, errors: Floats, weights: Floats, carried_back: bool) -> Floats:
+        """The innovations times `weights`, and if `carried_back` times their map's transpose."""
+        rows = errors[:, None] if errors.ndim == 2 else errors
         if self.fall is None:
-            return errors
-        before = errors[..., self.previous]
-        return (errors - before) + _like(self.fall, errors) * before
+            out = rows * weights[:, None]
+        else:
+            out = np.empty((max(len(rows), len(weights), len(self.fall)), *rows.shape[1:]))
+            arrays = (np.require(each, float, ["C", "W"]) for each in (rows, weights, self.fall))
+            _fill_innovations(out, *arrays, self.previous, carried_back)
+        return out[:, 0] if errors.ndim == 2 else out
 
 
-def _like(values: Floats, errors: Floats) -> Floats:
-    return values if errors.ndim == 2 else values[:, None]
+@in_place
+def _fill_innovations(
+    out: Floats, errors: Floats, weights: Floats, falls: Floats, previous: Ints, carried_back: bool
+) -> None:
+    for b in range(len(out)):
+        weight, fall = weights[b % len(weights)], falls[b % len(falls)]
+        for k in range(out.shape[1]):
+            error, row = errors[b % len(errors), k], out[b, k]
+            for i in range(len(row)):
+                before = error[np.uint64(previous[i])]
+                row[i] = ((error[i] - before) + fall[i] * before) * weight[i]
+            for i in range(len(row) if carried_back else 0):
+                j = np.uint64(previous[i])
+                innovation = (error[i] - error[j]) + fall[i] * error[j]
+                row[j] -= (1 - fall[i]) * innovation * weight[i]
 
 
 @in_place

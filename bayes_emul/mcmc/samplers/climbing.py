@@ -62,6 +62,18 @@ def find_modes(
         arrivals = sum(
             peak.arrivals for peak, flag in zip(climber.peaks, notable, strict=True) if flag
         )
+    return _weighty(found)
+
+
+def modes_near(target: Target, centres: Floats, advance: Callable[[], None]) -> Components:
+    """The same from `centres` alone, which are the modes of a target much like this one."""
+    climber, heights = _Climber(target), target.log_likelihood(centres) + log_prior(centres)
+    climber.climb(centres.copy(), heights, advance)
+    climber.climb_variations(advance)
+    return _weighty(climber.components())
+
+
+def _weighty(found: Components) -> Components:
     weights, centres, roots = (part[found.weights > _NEGLIGIBLE] for part in found)
     return Components(evened(weights), centres, roots)
 

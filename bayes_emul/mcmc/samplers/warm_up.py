@@ -7,14 +7,14 @@ mode that it had lost. So two warm-ups run independently, and each serves half o
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayes_emul._numerics.arrays import Floats
 from bayes_emul.mcmc.running.execution import Execution
 from bayes_emul.mcmc.running.progress import progress_bar
-from bayes_emul.mcmc.samplers.climbing import find_modes
+from bayes_emul.mcmc.samplers.climbing import find_modes, modes_near
 from bayes_emul.mcmc.samplers.exploring import escape_rate, explore
 from bayes_emul.mcmc.samplers.fitting import refit
 from bayes_emul.mcmc.samplers.importance import adapt
@@ -51,14 +51,36 @@ class Tuning:
         return sum(count * moves.evaluations(name) for name, count in self.repeats.items())
 
 
-def warm_up(target: Target, execution: Execution) -> tuple[Tuning, ...]:
-    """Independent tunings. If one finds a mode that the other lost, both search harder."""
-    known: list[list[Components]] = [[]] * WARM_UPS
+class _Start(NamedTuple):
+    """What a warm-up is given: the `modes` of a similar target, and `known` components."""
+
+    modes: Floats | None = None
+    known: tuple[Components, ...] = ()
+
+
+def search_modes(target: Target, execution: Execution) -> list[Components]:
+    """An independent search for each warm-up."""
+    return execution.map(_search, [target] * WARM_UPS, "Finding modes")
+
+
+@np.errstate(all="ignore")
+def _search(target: Target, execution: Execution) -> Components:
+    return find_modes(target, execution.rng(), 1, execution.check_stop)
+
+
+def warm_up(
+    target: Target, execution: Execution, searches: Sequence[Components] = ()
+) -> tuple[Tuning, ...]:
+    """Independent tunings. If one finds a mode that the other lost, both search harder.
+
+    They begin from the `searches` of a cheaper form of the target, if there are any.
+    """
+    starts = [_Start(each.centres) for each in searches] or [_Start()] * WARM_UPS
     for search in range(_MOST_SEARCHES):
-        tunings = _tune_all(target, 2**search, known, execution.child(search))
+        tunings = _tune_all(target, 2**search, starts, execution.child(search))
         if not any(_has_lost(target, one, other) for one in tunings for other in tunings):
             break
-        known = [[tuning.proposal.fitted for tuning in tunings]] * WARM_UPS
+        starts = [_Start(known=tuple(tuning.proposal.fitted for tuning in tunings))] * WARM_UPS
     return tunings
 
 
@@ -78,19 +100,19 @@ def retuned(
             [*own, patch._replace(weights=patch.weights / 4)]
             for own, patch in zip(known, patches, strict=True)
         ]
-    return _tune_all(target, 0, known, execution)
+    return _tune_all(target, 0, [_Start(known=tuple(own)) for own in known], execution)
 
 
 def _tune_all(
-    target: Target, effort: int, known: list[list[Components]], execution: Execution
+    target: Target, effort: int, starts: list[_Start], execution: Execution
 ) -> tuple[Tuning, ...]:
-    with progress_bar(len(known) * 100, "Warming up", execution.progress) as bar:
+    with progress_bar(len(starts) * 100, "Warming up", execution.progress) as bar:
         work = partial(_tune_in_stages, target, effort, None if execution.executor else bar)
-        return tuple(replace(execution, progress=False).map(work, known))
+        return tuple(replace(execution, progress=False).map(work, starts))
 
 
 def _tune_in_stages(
-    target: Target, effort: int, bar: Any, known: list[Components], execution: Execution
+    target: Target, effort: int, bar: Any, start: _Start, execution: Execution
 ) -> Tuning:
     done = 0.0
 
@@ -104,8 +126,12 @@ def _tune_in_stages(
 
     with np.errstate(all="ignore"):
         rng = execution.rng()
-        modes = [find_modes(target, rng, effort, partial(advance, 40.0))] if effort else []
-        proposal = Proposal(Components.joined([*modes, *known]))
+        parts, climbing = list(start.known), partial(advance, 40.0)
+        if start.modes is not None:
+            parts = [modes_near(target, start.modes, climbing), *parts]
+        elif effort:
+            parts = [find_modes(target, rng, effort, climbing), *parts]
+        proposal = Proposal(Components.joined(parts))
         return tune(target, proposal, rng, partial(advance, 99.0))
 
 

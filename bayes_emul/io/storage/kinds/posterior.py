@@ -104,5 +104,5 @@ KINDS = [
     _sampler_state("components", Components, "weights centres roots"),
     _sampler_state("walkers", Walkers, "u log_likelihood"),
     _sampler_state("chain_end", ChainEnd, "state random_state sweeps"),
-    _sampler_state("resolution", Resolution, "draws rank degree"),
+    _sampler_state("resolution", Resolution, "draws rank degree reach"),
 ]

@@ -1,0 +1,85 @@
+"""Measures a likelihood's short cuts against the exact form, or against a much finer one."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_emul._numerics.arrays import Floats
+from bayes_emul.calibration.model.interpolation import Reference, shortened
+from bayes_emul.calibration.model.likelihood import Likelihood
+from bayes_emul.calibration.model.local_form import LEAST_REACH, MOST_REACH
+from bayes_emul.calibration.model.low_rank import LowRankLikelihood
+from bayes_emul.calibration.model.unknowns import Values, batches, joined, take, thinned
+
+_MOST_EXACT, _LEAST_RANK = 500, 256
+"""Up to so many cells the exact form is the judge. Beyond, one of at least that rank is."""
+_PROBES, _FALL_ERROR, _FALL_SHARE = 32, 0.5, 0.25
+
+
+class Checks(NamedTuple):
+    """Some `points`, and the log likelihood that is `wanted` there."""
+
+    points: Values
+    wanted: Floats
+
+    def error(self, form: Likelihood) -> float:
+        """The sd of the `form`'s error."""
+        errors = (_log_likelihood(form, self.points) - self.wanted)[np.isfinite(self.wanted)]
+        return float(np.nan_to_num(np.std(errors), nan=np.inf))
+
+
+class Judge:
+    """Of the forms of the `exact` likelihood, which have a low rank if there is a `reference`."""
+
+    def __init__(self, exact: Likelihood, reference: Reference | None) -> None:
+        self.exact, self.reference, self.form, self.rank = exact, reference, exact, 0
+        if reference and exact.size > _MOST_EXACT:
+            self.sharpen()
+
+    @property
+    def is_finest(self) -> bool:
+        """Whether `sharpen` could add nothing."""
+        return self.reference is None or not 0 < self.rank < self.reference.most
+
+    def sharpen(self) -> None:
+        """Double the rank."""
+        assert self.reference is not None
+        self.rank = max(2 * self.rank, _LEAST_RANK)
+        self.form = LowRankLikelihood.of(self.reference, self.rank, exact_noise=True)
+
+    def checks(self, draws: Values) -> Checks:
+        """The draws, and any with shorter lengths that fit better, which a coarse form hides."""
+        wanted, experiments = _log_likelihood(self.form, draws), self.exact.experiments
+        if self.reference is None or not any(each.discrepancy_length for each in experiments):
+            return Checks(draws, wanted)
+        varied = [few := thinned(draws, 1)]
+        for each in experiments:
+            if (sd := each.discrepancy_sd) and not sd.fixed:  # as large as the errors that hide it
+                level = np.sqrt(each.squared_scales(few).mean(axis=1))
+                varied.append(few | {sd.name: (np.ones(few[sd.name].shape).T * level).T})
+        probes = joined(
+            [shortened(self.exact, own, 0.35**k) for own in varied for k in (1, 2, 3, 4)]
+        )
+        found = _log_likelihood(self.form, probes)
+        better = found > np.nanmax(wanted) + 2
+        return Checks(joined([draws, take(probes, better)]), np.append(wanted, found[better]))
+
+
+def safe_reach(form: Likelihood) -> float:
+    """How far out its local form follows the emulator well enough to hide no mode, nor add one.
+
+    There the density is negligible, so the fall from the posterior need only be roughly right.
+    """
+    local = form.signal.local
+    assert local is not None
+    probes, top = local.spread_out(_PROBES, 1.0, seed=1), _log_likelihood(form, local.draws)[0]
+    rough = top - _log_likelihood(form, probes)
+    form.signal.local = None
+    exact, form.signal.local = top - _log_likelihood(form, probes), local
+    agree = np.abs(rough - exact) < _FALL_ERROR + _FALL_SHARE * np.minimum(rough, exact).clip(0)
+    nearest = local.reaches(probes)[~agree].min(initial=np.inf)
+    return float(np.clip(0.75 * nearest, LEAST_REACH, MOST_REACH))
+
+
+def _log_likelihood(form: Likelihood, points: Values) -> Floats:
+    return np.concatenate([form.fit(each).log_likelihood for each in batches(points, form.numbers)])
