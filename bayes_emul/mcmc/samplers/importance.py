@@ -17,7 +17,7 @@ from bayes_emul.mcmc.samplers.scouting import outskirts, scout
 from bayes_emul.mcmc.samplers.target import Target
 
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 20
-_GOOD_RATE = 0.25
+_GOOD_RATE = 0.4
 """Above this escape rate, a further round would cost more than it could save the chains."""
 _PATIENCE, _PROGRESS = 4, 1.2
 """Rounds stop when so many in a row have not raised the escape rate by this factor."""

@@ -10,9 +10,9 @@ from scipy.special import gammaln
 from bayes_emul._numerics.arrays import Floats, Ints
 
 # These keep the ratio of posterior to proposal bounded, so that a chain cannot stick for long.
-_HEAVY_SHARE, _HEAVY_DOF, _HEAVY_WIDTH = 0.08, 3.0, 1.4
+_HEAVY_SHARE, _HEAVY_DOF, _HEAVY_WIDTH = 0.2, 3.0, 1.4
 """Each component has a heavy-tailed, wider twin."""
-_LEAST_DOF = 6.0
+_LEAST_DOF = 3.0
 """A component's degrees of freedom rise from here with the dimension, to keep its radius."""
 _GUARD_WEIGHTS, _GUARD_WIDTH = (0.03, 0.01), 1.6
 """One further component spans all the others, and one the prior."""

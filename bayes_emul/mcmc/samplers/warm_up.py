@@ -30,7 +30,7 @@ _MOST_STAGES = 5
 _MOST_SEARCHES = 3
 _LOST_SHARE, _LOST_LOG_WEIGHT = 0.015, 6.0
 """A warm-up has lost a mode if this share of the other's draws weigh so much more than its own."""
-_RESCUES, _STUCK = 16, 6.0
+_RESCUES, _STUCK = 8, 6.0
 """The drifts per sweep of a chain whose weight is so many times the median, per jump."""
 _SWEEP_GAIN, _SWEEP_EVALUATIONS = 0.9, 60
 """A sweep aims to renew this share of a draw, within so many evaluations of each kind of move."""
