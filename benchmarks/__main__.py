@@ -17,6 +17,7 @@ SECTIONS = (
     "further",
     "calibration",
     "sizes",
+    "flyer_plates",
     "parallel",
     "scaling",
     "startup",

@@ -61,6 +61,17 @@ def linear(parameters: int) -> tuple[be.Calibration, Floats, Floats]:
     return model, np.linalg.lstsq(matrix, y)[0], np.sqrt(np.diag(covariance))
 
 
+def wide_table(outputs: int) -> tuple[Floats, dict[str, Floats]]:
+    """360 noisy runs of 45 inputs. Each output has a bent ridge and a kink of its own."""
+    rng, columns = np.random.default_rng(0), {}
+    x = rng.uniform(-1, 1, (360, 45))
+    for k in range(outputs):
+        ridge = x @ (rng.normal(size=45) / np.arange(1, 46))
+        smooth = np.sin(ridge) + 0.3 * ridge**2
+        columns[f"y{k}"] = rng.normal(smooth + np.abs(x[:, k]) * x[:, k + 7], 0.02)
+    return x, columns
+
+
 def measure(model: be.Calibration) -> dict[str, float]:
     posterior, seconds = timed(model.sample, seed=1, workers=1)
     ranks = [each.rank for each in posterior.resume.resolutions if each and each.rank]
@@ -106,3 +117,8 @@ def run(results: Results) -> None:
     points = np.random.default_rng(2).uniform(-1, 1, (100_000 // scale**2, 2))
     seconds = timed(lambda: posterior.predict(points).to_frame())[1]
     results.target("Seconds to predict 100,000 points, with intervals", seconds, most=15)
+
+    outputs = 1 if results.quick else 4
+    wide, seconds = timed(be.emulate, *wide_table(outputs), seed=1)
+    results.target("Seconds to fit each output of 45 inputs", seconds / outputs, most=6)
+    results.target("Seconds for its Sobol indices", timed(wide.sobol, output="y0")[1], most=2)

@@ -8,7 +8,11 @@ from calibration_helpers import UNIT, curve, decay
 
 import bayes_emul as be
 from bayes_emul.calibration.inference import refinement
+from bayes_emul.calibration.inference.judging import holds_far_out
+from bayes_emul.calibration.model.likelihood import Likelihood
+from bayes_emul.calibration.model.local_form import WIDE_REACH, LocalForm
 from bayes_emul.calibration.model.low_rank import LowRankLikelihood
+from bayes_emul.calibration.model.model import Model
 from bayes_emul.calibration.model.unknowns import thinned
 from bayes_emul.calibration.results.forecast import Forecast
 from bayes_emul.calibration.results.new_points import read_cells
@@ -128,3 +132,18 @@ def test_an_emulators_local_form_is_close_near_the_posterior_and_exact_far_from_
     assert near.signal.local is not None and 0 < errors.std() < refinement.TOLERANCE
     far = {"a": np.array([0.99]), "b": np.array([0.01])}
     assert posterior.model.log_likelihood_at(far) == pytest.approx(exact.log_likelihood_at(far))
+
+
+def test_a_wide_local_form_that_would_hide_a_mode_is_refused(monkeypatch):
+    monkeypatch.setattr("bayes_emul.calibration.model.local_form._LEAST_NUMBERS", 0)
+    runs = be.design({"a": (-1, 1)}, 12, seed=1)
+    emulator = be.emulate(runs, runs["a"] ** 2, method=be.GaussianProcess(), seed=1)
+    field = be.Observations(None, [0.25], sd=0.1)
+    model = Model.of(be.Calibration(emulator, field, {"a": (-1, 1)}, discrepancy=None))
+    one_mode = {"a": np.random.default_rng(0).normal(0.5, 0.1, 32)}
+    verdicts = []
+    for degree in (1, 2):  # only a parabola comes back to the data at -0.5
+        form = Likelihood(model.experiments)
+        form.signal.local = LocalForm(form.signal.response, one_mode, degree, WIDE_REACH)
+        verdicts.append(holds_far_out(form))
+    assert verdicts == [False, True]

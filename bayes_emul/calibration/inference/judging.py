@@ -7,7 +7,6 @@ import numpy as np
 from bayes_emul._numerics.arrays import Floats
 from bayes_emul.calibration.model.interpolation import Reference, shortened
 from bayes_emul.calibration.model.likelihood import Likelihood
-from bayes_emul.calibration.model.local_form import LEAST_REACH, MOST_REACH
 from bayes_emul.calibration.model.low_rank import LowRankLikelihood
 from bayes_emul.calibration.model.unknowns import Values, batches, joined, take, thinned
 
@@ -65,10 +64,10 @@ class Judge:
         return Checks(joined([draws, take(probes, better)]), np.append(wanted, found[better]))
 
 
-def safe_reach(form: Likelihood) -> float:
-    """How far out its local form follows the emulator well enough to hide no mode, nor add one.
+def holds_far_out(form: Likelihood) -> bool:
+    """Whether its local form follows the emulator well enough to hide no mode, nor add one.
 
-    There the density is negligible, so the fall from the posterior need only be roughly right.
+    Far out the density is negligible, so its fall from the posterior need only be roughly right.
     """
     local = form.signal.local
     assert local is not None
@@ -76,9 +75,8 @@ def safe_reach(form: Likelihood) -> float:
     rough = top - _log_likelihood(form, probes)
     form.signal.local = None
     exact, form.signal.local = top - _log_likelihood(form, probes), local
-    agree = np.abs(rough - exact) < _FALL_ERROR + _FALL_SHARE * np.minimum(rough, exact).clip(0)
-    nearest = local.reaches(probes)[~agree].min(initial=np.inf)
-    return float(np.clip(0.75 * nearest, LEAST_REACH, MOST_REACH))
+    allowed = _FALL_ERROR + _FALL_SHARE * np.minimum(rough, exact).clip(0)
+    return bool(np.all(np.abs(rough - exact) < allowed))
 
 
 def _log_likelihood(form: Likelihood, points: Values) -> Floats:

@@ -1,15 +1,16 @@
 """Gives each likelihood the cheapest form that a much finer one cannot tell from the truth."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from bayes_emul.calibration.inference.judging import Checks, Judge, safe_reach
+from bayes_emul.calibration.inference.judging import Checks, Judge, holds_far_out
 from bayes_emul.calibration.model.emulator_response import EmulatorResponse
 from bayes_emul.calibration.model.interpolation import CANDIDATES, Reference
 from bayes_emul.calibration.model.likelihood import Likelihood
-from bayes_emul.calibration.model.local_form import MOST_REACH, LocalForm, degrees_for
+from bayes_emul.calibration.model.local_form import NARROW_REACH, WIDE_REACH, LocalForm, degrees_for
 from bayes_emul.calibration.model.low_rank import LowRankLikelihood
 from bayes_emul.calibration.model.model import Model
 from bayes_emul.calibration.model.unknowns import Values, thinned
@@ -114,11 +115,12 @@ def refined(
 def _choose(exact: Likelihood, draws: Values, local: bool) -> _Choice:
     judge = Judge(exact, Reference(exact, draws) if is_reducible(exact) else None)
     form, rank, error, checks = _lowest_rank(judge, draws)
-    for degree in degrees_for(form.signal.response) if local else ():
-        near = form.signal.local = _local_form(form, draws, degree, MOST_REACH)
-        if (total := checks.error(form)) <= max(TOLERANCE / 2, error + TOLERANCE / 10):
-            near.reach = safe_reach(form)
-            return _Choice(form, Resolution(draws, rank, degree, near.reach), total, judge)
+    degrees = degrees_for(form.signal.response) if local else []
+    for reach, degree in product((WIDE_REACH, NARROW_REACH), degrees):
+        form.signal.local = _local_form(form, draws, degree, reach)
+        is_close = (total := checks.error(form)) <= max(TOLERANCE / 2, error + TOLERANCE / 10)
+        if is_close and (reach == NARROW_REACH or holds_far_out(form)):
+            return _Choice(form, Resolution(draws, rank, degree, reach), total, judge)
     form.signal.local = None
     return _Choice(form, Resolution(draws, rank), error, judge) if rank else _Choice(form)
 

@@ -20,8 +20,8 @@ _LEAST_NUMBERS = 2000
 """An emulator whose law holds fewer numbers than this is as quick as the polynomial."""
 _DEGREES, _MOST_TERMS, _MOST_COEFFICIENTS = (1, 2, 3, 4, 6, 9), 130, 2e6
 _POINTS_PER_TERM = 3
-LEAST_REACH, MOST_REACH = 3.5, 12.0
-"""The polynomial serves within so many sds of the centre, plus the root of the dimension."""
+WIDE_REACH, NARROW_REACH = 12.0, 3.5
+"""A polynomial serves within so many sds of the centre, plus the root of the dimension."""
 
 
 def degrees_for(response: object) -> list[int]:
@@ -55,27 +55,23 @@ class LocalLaw:
 
 
 class LocalForm:
-    """Of this `degree`, fitted to the exact `response` over a ball about some `draws`.
-
-    It serves out to its `reach`, which the fit does not depend on.
-    """
+    """Of this `degree`, fitted to the exact `response` over a ball about some `draws`."""
 
     def __init__(
-        self, response: EmulatorResponse, draws: Values, degree: int, reach: float = MOST_REACH
+        self, response: EmulatorResponse, draws: Values, degree: int, reach: float
     ) -> None:
         self.response, self.names = response, list(response.inputs[0].recodings)
-        self.draws, self.reach, size = draws, reach, len(self.names)
-        table = self._table(draws)
-        self.centre, self.typical = table.mean(axis=0), np.sqrt(size)
-        self.root = (MOST_REACH + self.typical) * covariance_root(np.atleast_2d(np.cov(table.T)))
+        table, size = self._table(draws), len(self.names)
+        self.draws, self.centre, radius = draws, table.mean(axis=0), reach + np.sqrt(size)
+        self.root = radius * covariance_root(np.atleast_2d(np.cov(table.T)))
         self.whitener, self.has_white = np.linalg.inv(self.root).T, bool(response.noise_share.any())
         self.factors = np.array(list(combinations_with_replacement(range(size + 1), degree))).T
         values = self.spread_out(_POINTS_PER_TERM * self.factors.shape[1] + 8, power=1.5, seed=0)
         exact = np.nan_to_num(self._exact(values))
-        columns, beyond = self._columns(self._table(values))
+        columns, radii = self._columns(self._table(values))
         # A point counts for less as the error that this degree leaves there grows.
-        sds = (beyond[:, None] + self.typical) / (1 + self.typical)
-        weights = (1 + sds**2) ** (-(min(degree, 3) + 1) / 2)
+        beyond_draws = radii[:, None] * radius / (1 + np.sqrt(size))
+        weights = (1 + beyond_draws**2) ** (-(min(degree, 3) + 1) / 2)
         self.coefficients = np.linalg.pinv(weights * columns) @ (weights * exact)
 
     def spread_out(self, count: int, power: float, seed: int) -> Values:
@@ -91,9 +87,9 @@ class LocalForm:
 
     def __call__(self, values: Values) -> LocalLaw:
         table = self._table(values)
-        columns, beyond = self._columns(table)
+        columns, radii = self._columns(table)
         found, size = columns @ self.coefficients, len(self.response.centre)
-        if len(far := np.flatnonzero(beyond > self.reach)):
+        if len(far := np.flatnonzero(radii > 1)):
             # Points that differ only in their errors' scales have one law.
             _, first, again = np.unique(table[far], axis=0, return_index=True, return_inverse=True)
             found[far] = self._exact(take(values, far[first]))[again.ravel()]
@@ -102,21 +98,16 @@ class LocalForm:
 
     def covers(self, values: Values) -> Bools:
         """(B,) whether the polynomial serves there."""
-        return self.reaches(values) <= self.reach
-
-    def reaches(self, values: Values) -> Floats:
-        """(B,) the reach that would just cover each point."""
-        return self._columns(self._table(values))[1]
+        return self._columns(self._table(values))[1] <= 1
 
     def _table(self, values: Values) -> Floats:
         return np.column_stack([values[name] for name in self.names])
 
     def _columns(self, points: Floats) -> tuple[Floats, Floats]:
-        """The monomials (B, terms), and the `reaches`."""
+        """The monomials (B, terms), and each point's distance in radii of the ball."""
         whitened = (points - self.centre) @ self.whitener
         with_one = np.column_stack([np.ones(len(points)), np.clip(whitened, -2, 2)])
-        sds = (MOST_REACH + self.typical) * np.linalg.norm(whitened, axis=1)
-        return with_one[:, self.factors].prod(axis=1), sds - self.typical
+        return with_one[:, self.factors].prod(axis=1), np.linalg.norm(whitened, axis=1)
 
     def _exact(self, values: Values) -> Floats:
         """(B, any) the mean, the white noise and the covariance, side by side."""
