@@ -74,6 +74,7 @@ def gpry(scored: Scored, seed: int) -> float:
 
     Each surrogate is sampled by importance sampling about the reference, which can only flatter it.
     """
+    from gpry.gp_acquisition import GPAcquisitionError
     from gpry.run import Runner
 
     rng, scores = np.random.default_rng(seed), scored.reference_scores()
@@ -105,6 +106,8 @@ def gpry(scored: Scored, seed: int) -> float:
         runner.run()
     except _Finished as finished:
         return float(finished.args[0])
+    except (GPAcquisitionError, RuntimeError) as error:  # it gives up, mostly in its first runs
+        print(error, file=sys.stderr)
     return np.inf
 
 

@@ -158,7 +158,7 @@ def _advance(run: Run, execution: Execution, chains: int, draws: int) -> Run:
         warmup=sampler.warmup,
         draws=draws + (ends[0].sweeps - sampler.warmup if ends else 0),
         resume=Chains(run.record, ends, sampler.warmup) if ends else None,
-        starts=None if ends else first_states(sampler.start, execution, chains),
+        starts=() if ends else first_states(sampler.start, execution, chains),
     )
     return run._replace(record=made.draws, resume=replace(run.resume, ends=made.ends))
 

@@ -66,19 +66,18 @@ class LocalForm:
         self.root = radius * covariance_root(np.atleast_2d(np.cov(table.T)))
         self.whitener, self.has_white = np.linalg.inv(self.root).T, bool(response.noise_share.any())
         self.factors = np.array(list(combinations_with_replacement(range(size + 1), degree))).T
-        values = self.spread_out(_POINTS_PER_TERM * self.factors.shape[1] + 8, power=1.5, seed=0)
+        values = self.spread_out(_POINTS_PER_TERM * self.factors.shape[1] + 8, seed=0)
         exact = np.nan_to_num(self._exact(values))
         columns, radii = self._columns(self._table(values))
-        # A point counts for less as the error that this degree leaves there grows.
-        beyond_draws = radii[:, None] * radius / (1 + np.sqrt(size))
-        weights = (1 + beyond_draws**2) ** (-(min(degree, 3) + 1) / 2)
+        # The edge is fitted too, but the centre is where the draws are.
+        weights = 1 / (1 + 20 * (radii[:, None] * radius / (NARROW_REACH + np.sqrt(size))) ** 2)
         self.coefficients = np.linalg.pinv(weights * columns) @ (weights * exact)
 
-    def spread_out(self, count: int, power: float, seed: int) -> Values:
-        """Points all over the ball, which a `power` above 1 gathers towards its centre."""
+    def spread_out(self, count: int, seed: int) -> Values:
+        """Points at evenly spaced distances from the ball's centre, within the priors."""
         rng = np.random.default_rng(seed)
         ball = rng.standard_normal((count, len(self.names)))
-        radii = np.linspace(0, 1, count) ** power / np.linalg.norm(ball, axis=1)
+        radii = rng.permutation(np.linspace(0, 1, count)) / np.linalg.norm(ball, axis=1)
         laws = self.response.sites[0].experiment.laws
         ends = np.array([laws[name].support for name in self.names])
         points = np.clip(self.centre + radii[:, None] * ball @ self.root.T, *ends.T)

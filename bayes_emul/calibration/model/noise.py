@@ -101,8 +101,10 @@ class Noise(NamedTuple):
             out = rows * weights[:, None]
         else:
             out = np.empty((max(len(rows), len(weights), len(self.fall)), *rows.shape[1:]))
-            arrays = (np.require(each, float, ["C", "W"]) for each in (rows, weights, self.fall))
-            _fill_innovations(out, *arrays, self.previous, carried_back)
+            rows, weights, falls = (
+                np.require(each, float, ["C", "W"]) for each in (rows, weights, self.fall)
+            )
+            _fill_innovations(out, rows, weights, falls, self.previous, carried_back)
         return out[:, 0] if errors.ndim == 2 else out
 
 
