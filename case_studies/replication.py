@@ -15,7 +15,6 @@ import bayes_emul as be
 from case_studies.common import parse_arguments, publish_table
 
 PROBABILITY = 0.9
-_JOINT_CHAINS, _JOINT_DRAWS = 2, 200
 SCORES = ["bias", "width", "coverage"]
 
 
@@ -38,13 +37,10 @@ class Study:
             return replace(method, chains=2, draws=20, warmup=20, max_terms=cap, retry=False)
         return method
 
-    def sample(self, model: be.Calibration, seed: int) -> be.Posterior:
-        """Joint chains have a fixed length, as in the paper; the default runs until it mixes."""
-        if self.options.quick:
-            return model.sample(seed=seed, progress=False, chains=2, draws=30)
-        if model.coupling == "joint":
-            return model.sample(seed=seed, progress=False, chains=_JOINT_CHAINS, draws=_JOINT_DRAWS)
-        return model.sample(seed=seed, progress=False)
+    def sample(self, model: be.Calibration, seed: int, **lengths: int) -> be.Posterior:
+        """Until it converges, unless the `lengths` of the chains are given."""
+        lengths = {"chains": 2, "draws": 30} if self.options.quick else lengths
+        return model.sample(seed=seed, progress=False, **lengths)
 
     def emulate(self, x: object, y: object, method: object, **settings: object) -> be.Emulator:
         return be.emulate(x, y, method=self.method(method), progress=False, **settings)

@@ -13,6 +13,8 @@ from case_studies.paper_simulations.settings import COUPLINGS, FUNCTIONS, METHOD
 from case_studies.replication import PROBABILITY, Study, beside_published, score
 
 FIELD_POINTS = 20
+LENGTHS = {"joint": {"chains": 2, "draws": 200}, "modular": {}}
+"""The scores are averages over hundreds of fits, for which short joint chains are enough."""
 CASES = {
     "F2, one parameter": ("F2", ["x2"]),
     "F3, one parameter": ("F3", ["x3"]),
@@ -103,7 +105,8 @@ def _predict(
     start = time.process_time()
     field = be.Observations(x[:FIELD_POINTS], y[:FIELD_POINTS])
     settings = {"discrepancy": discrepancy, "coupling": COUPLINGS[name]}
-    posterior = study.sample(be.Calibration(emulator, field, priors, **settings), emulator.seed)
+    model = be.Calibration(emulator, field, priors, **settings)
+    posterior = study.sample(model, emulator.seed, **LENGTHS[model.coupling])
     facts = {"seconds": time.process_time() - start, "converged": posterior.converged}
     return posterior.predict(x[FIELD_POINTS:], kind="observation"), facts
 
