@@ -16,6 +16,7 @@ from bayes_emul.campaigns.focus.processes import JointProcesses
 from bayes_emul.campaigns.focus.wave import Wave
 from bayes_emul.cli import main
 from bayes_emul.data.inputs import InputSpace
+from bayes_emul.mcmc.samplers.target import Target
 
 PRIORS = {"a": (0.5, 3), "k": (0.2, 3)}
 T = np.linspace(0.2, 2, 6)
@@ -68,10 +69,14 @@ def test_the_joint_fit_has_the_right_gradient_and_processes():
 def test_the_particles_follow_a_posterior_that_has_moved():
     rng, precision = np.random.default_rng(0), 400.0
     earlier = rng.normal(-1, 0.05, (200, 3))
-    found = [
-        track_posterior(lambda u: -precision / 2 * np.sum((u - 1) ** 2, axis=1), earlier, rng)
-        for _ in range(8)
-    ]
+
+    class Moved(Target):
+        size = 3
+
+        def log_likelihood(self, u):
+            return -precision / 2 * np.sum((u - 1) ** 2, axis=1)
+
+    found = [track_posterior(Moved(), earlier, rng) for _ in range(8)]
     scores = (np.vstack(found) - precision / (precision + 1)) * np.sqrt(precision + 1)
     assert np.abs(scores.mean(axis=0)).max() < 0.15 and np.abs(scores.std(axis=0) - 1).max() < 0.1
 
@@ -177,6 +182,18 @@ def test_counts_and_a_region_that_crashes():
     assert any("RuntimeError: diverged" in str(each.message) for each in caught)
     assert ((posterior.runs["status"] == "crashed") == (posterior.runs["a"] > 2.3)).all()
     assert_exact(posterior, lambda mean: stats.poisson.logpmf(counts, 200 * mean))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_posterior_that_reaches_up_to_a_region_that_crashes(seed):
+    def simulator(a, k):
+        return decay(T, a, k) if a < 1.62 else np.full(len(T), np.nan)
+
+    field = be.Observations(None, Y, sd=0.03)
+    model = be.Calibration(simulator, field, PRIORS, discrepancy=None)
+    found, exact = model.sample(budget=60, seed=seed, workers=1), model.sample(**QUICK)
+    for name, draws in exact.draws.items():
+        assert found.draws[name].mean() == pytest.approx(draws.mean(), abs=0.5 * draws.std())
 
 
 def test_repeated_measurements_of_one_output_with_two_modes():

@@ -33,8 +33,9 @@ _START_POOL = 1_024  # more than any budget
 # show of the one before. The first keeps gsKL under about 0.01.
 _ACCURATE, _WELL_PREDICTED = 0.02, 0.25
 _FRESH_RUNS = 3
-# The share of all runs that must have looked elsewhere. A poor fit is often the wrong mode.
-_EXPLORED, _EXPLORED_IF_POOR = 0.15, 0.5
+# The share of all runs that must have looked elsewhere. It is more after a poor fit, which is often
+# the wrong mode, and while failed runs may hide part of the posterior.
+_EXPLORED, _MOST_EXPLORED = 0.15, 0.5
 # Chains have lost a mode if this share of a wave's own points lies beyond all of their draws.
 _LOST_SHARE, _ATTEMPTS = 0.1, 4
 
@@ -94,10 +95,13 @@ class _Loop:
             spent = len(self._x) == self.budget
             planned = len(self.batches) < len(self.plan.waves) and not spent
             if self.wave and purpose == SETTLED and not planned:
-                # The full sample can reach regions that a few hundred points did not.
-                posterior = _sampled(sample, self.wave, self.wave.model.statement)
-                if (doubtful := self.wave.doubtful(posterior.values)) is None:
-                    return posterior, self._account(self.wave, True, posterior)
+                if self._explored < _MOST_EXPLORED:
+                    doubtful = self.wave.perhaps_possible(self._rng(4))
+                if doubtful is None:
+                    # The full sample can reach regions that a few hundred points did not.
+                    posterior = _sampled(sample, self.wave, self.wave.model.statement)
+                    if (doubtful := self.wave.doubtful(posterior.values)) is None:
+                        return posterior, self._account(self.wave, True, posterior)
                 purpose = EXPLORE
             if spent or not self.run_wave(purpose, doubtful):
                 break
@@ -158,9 +162,8 @@ class _Loop:
         )
         if self.wave.error > _ACCURATE or not tested:
             return REFINE
-        explored = sum(len(x) for purpose, x in self.batches if purpose == EXPLORE)
-        share = _EXPLORED_IF_POOR if self.wave.excess_misfit else _EXPLORED
-        return EXPLORE if explored < share * len(self._x) else SETTLED
+        share = _MOST_EXPLORED if self.wave.excess_misfit else _EXPLORED
+        return EXPLORE if self._explored < share else SETTLED
 
     def _choose(self, purpose: str, among: Values | None = None) -> Floats:
         """The next calls: fewer, or none, where discrete inputs leave no more that would help."""
@@ -168,7 +171,7 @@ class _Loop:
         workers = self.runner.execution.workers or 1
         count = self.batch or max(2, (size + 1) // 2, done // 10, workers)
         if not done:
-            count = 2 * size + 2 + -(2 * size + 2) % (self.batch or workers)
+            count = _first_wave(size, self.batch or workers)
         count = min(count, self.budget - done)
         if self.wave is None:
             return self._spread_calls(count)
@@ -218,6 +221,10 @@ class _Loop:
         return self.runner.execution.child(use, len(self.batches)).rng()
 
     @property
+    def _explored(self) -> float:
+        return sum(len(x) for purpose, x in self.batches if purpose == EXPLORE) / len(self._x)
+
+    @property
     def _parameters(self) -> tuple[str, ...]:
         return self.calls.experiment.experiment.parameters
 
@@ -225,6 +232,11 @@ class _Loop:
     def _x(self) -> Floats:
         parts = [self.calls.completed(x) for _, x in self.batches]
         return np.vstack([np.empty((0, self.calls.space.size)), *parts])
+
+
+def _first_wave(inputs: int, batch: int) -> int:
+    """Whole batches: about two runs per input, and fewer rather than more, as chosen runs pay."""
+    return batch * max((2 * inputs + 2) // batch, -(-(inputs + 2) // batch))
 
 
 def _sampled(sample: Sampler, wave: Wave, statement: Statement) -> SampledPosterior:

@@ -1,6 +1,6 @@
 """What a campaign knows after each wave of runs, and which runs it wants next."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -24,12 +24,15 @@ from bayes_emul.campaigns.focus.particles import track_posterior
 from bayes_emul.data.frozen import changed
 from bayes_emul.data.outputs import divide
 from bayes_emul.emulators.results.fitted import FittedEmulator
+from bayes_emul.mcmc.running.execution import single_threaded_blas
 
 # A run is near if its chi-square exceeds the best by less than this for each parameter.
 _NEAR = 4.0
 _TARGETS = 60
 # Draws where the emulator's error exceeds the measurements' may hold this share of a variance.
 _CHECKED_DRAWS, _DOUBTFUL_SHARE = 100, 0.05
+# The share of the posterior that may be expected to lie where failed runs wrongly rule it out.
+_WRONGLY_EXCLUDED = 0.02
 _CURVATURE_POINTS, _CURVATURE_STEP = 16, 0.01
 # Candidates reach a little beyond the posterior, as its edges are where the error is largest.
 _REACH = 1.3
@@ -72,10 +75,8 @@ class Wave:
         misfits = np.sum(calls.residuals(x[good], y[good], variances) ** 2, axis=1)
         near = _NEAR * len(calls.experiment.experiment.parameters)
         flat = fitter.fit(x[good], y[good], 1 + (misfits - misfits.min()) / near, x[~good])
-        model = Model.of(_with_emulator(exact.statement, calls, flat, misfits))
-        if any(map(is_reducible, model.likelihoods)):
-            model = refined(model, model.values(earlier)).model
-        points = rng.permutation(track_posterior(model.log_likelihood, earlier, rng))
+        model = _model_with(calls, flat, misfits, earlier)
+        points = rng.permutation(track_posterior(model, earlier, rng))
         return cls(calls, flat, model, points, misfits)
 
     @cached_property
@@ -148,6 +149,23 @@ class Wave:
             return None
         return take(draws, rows[unsure])
 
+    def perhaps_possible(self, rng: np.random.Generator) -> Values | None:
+        """Points that fit well, and that failed runs may have ruled out wrongly, if they are many.
+
+        Each is kept with the chance that a run there succeeds.
+        """
+        failures = self.model.likelihood_of(self._experiment).failures
+        if not failures:
+            return None
+        hopeful = replace(self.flat, failed=self.flat.failed[:0], failure_model=None)
+        with single_threaded_blas():
+            model = _model_with(self.calls, hopeful, self.misfits, self.points)
+            values = model.values(track_posterior(model, self.points, rng))
+        chances = failures[0].chance(values) * ~failures[0].possible(values)
+        if chances.mean() <= _WRONGLY_EXCLUDED:
+            return None
+        return take(values, rng.random(len(chances)) < chances / chances.max())
+
     def next_calls(
         self, count: int, exploring: bool, rng: np.random.Generator, among: Values | None = None
     ) -> Floats:
@@ -218,6 +236,14 @@ class Wave:
     @property
     def _experiment(self) -> ExperimentModel:
         return self.model.experiments[self.calls.experiment.number]
+
+
+def _model_with(calls: Calls, flat: FittedEmulator, misfits: Floats, near: Floats) -> Model:
+    """The calibration with this emulator, in a form that is quick `near` some points."""
+    model = Model.of(_with_emulator(calls.exact.statement, calls, flat, misfits))
+    if any(map(is_reducible, model.likelihoods)):
+        return refined(model, model.values(near)).model
+    return model
 
 
 def _with_emulator(
