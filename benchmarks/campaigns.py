@@ -1,18 +1,25 @@
 """How many simulator runs a posterior, or an emulator, takes when the runs are chosen."""
 
-import tempfile
+from functools import partial
+from itertools import product
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 
 import bayes_emul as be
+from bayes_emul.calibration.model.model import Model
+from bayes_emul.calibration.results.assembling import draw_posterior
+from bayes_emul.campaigns.focus.wave import Wave
+from bayes_emul.mcmc.running.execution import Execution
 from benchmarks import campaign_problems as problems
 from benchmarks.campaign_problems import Problem, gskl
 from benchmarks.measuring import Results, geometric_mean, timed
 
 _CLOSE = 0.05
-_BUDGETS = np.unique(np.round(8 * 1.15 ** np.arange(24))).astype(int).tolist()
+_MOST_RUNS = 200
+_BUDGETS = np.unique(np.round(8 * 1.1 ** np.arange(34))).astype(int).tolist()
 
 
 def calibration(problem: Problem) -> Any:
@@ -50,23 +57,33 @@ def reference_of(problem: Problem) -> np.ndarray:
     return draws_of(calibration(problem).sample(seed=0, draws=4000), problem)
 
 
-def runs_needed(problem: Problem, reference: np.ndarray, seed: int, batch: int | None) -> float:
-    """The least budget on a grid from which on gsKL is at most 0.05; inf if it ends worse.
+def runs_needed(
+    problem: Problem, reference: np.ndarray, seed: int, batch: int | None
+) -> tuple[float, float, int]:
+    """The least budget on a grid from which on gsKL is at most 0.05, or inf if it ends worse.
 
-    One campaign is run to its end, and cut short at each smaller budget by resuming its folder.
+    One campaign is run to its end, whose seconds and runs come too. Its waves are kept, and
+    sampled as if the budget had ended with them.
     """
-    with tempfile.TemporaryDirectory() as folder:
-        model, least = calibration(problem), np.inf
-        settings = {"seed": seed, "batch": batch, "checkpoint": folder, "draws": 2000}
-        posterior = model.sample(budget=_BUDGETS[-1], **settings)
-        ends = posterior.campaign.waves["runs"].to_numpy()
-        cuts = {int(ends[ends >= budget][0]) for budget in _BUDGETS if budget <= ends[-1]}
-        for budget in sorted(cuts | {int(ends[-1])}, reverse=True):
-            posterior = posterior if budget == ends[-1] else model.sample(budget=budget, **settings)
-            if gskl(draws_of(posterior, problem), reference) > _CLOSE:
-                break
-            least = budget
-    return least
+    waves, after = dict[int, Wave](), Wave.after
+
+    def kept(fitter: Any, x: np.ndarray, *others: Any) -> Wave:
+        waves[len(x)] = after(fitter, x, *others)
+        return waves[len(x)]
+
+    with mock.patch.object(Wave, "after", kept):
+        sample = calibration(problem).sample
+        posterior, seconds = timed(sample, seed=seed, batch=batch, budget=_MOST_RUNS)
+    ends, least = np.array(list(waves)), np.inf
+    cuts = {int(ends[ends >= budget][0]) for budget in _BUDGETS if budget <= ends[-1]}
+    for runs in sorted(cuts | {int(ends[-1])}, reverse=True):
+        if runs < ends[-1]:
+            model = Model.of(waves[runs].final_statement(settled=False))
+            posterior = draw_posterior(model, Execution.create(seed), 4, 1000)
+        if gskl(draws_of(posterior, problem), reference) > _CLOSE:
+            break
+        least = runs
+    return least, seconds, int(ends[-1])
 
 
 def sbibm(results: Results) -> None:
@@ -85,49 +102,48 @@ def sbibm(results: Results) -> None:
 
 
 def further(results: Results, seeds: int = 3) -> None:
-    """The runs to reach gsKL 0.05. `python -m benchmarks.peer_campaigns` has PyVBMC's."""
-    rows = []
+    """The runs to reach gsKL 0.05. `python -m benchmarks.peer_campaigns` has the peers'."""
+    rows, batches = [], {"default batches": None, "single runs": 1, "batches of 8": 8}
     for name, problem in list(problems.further_problems().items())[: 1 if results.quick else None]:
-        reference, row = reference_of(problem), {"problem": name}
-        for label, batch in (("default batches", None), ("single runs", 1), ("batches of 8", 8)):
-            counts = [
-                runs_needed(problem, reference, seed, batch)
-                for seed in range(1 if results.quick else seeds)
-            ]
-            row[label] = np.median(counts)
-        rows.append(row)
-    results.table("Runs to reach gsKL 0.05", table := pd.DataFrame(rows))
-    ratio = geometric_mean(table["batches of 8"] / table["single runs"])
+        reference = reference_of(problem)
+        for label, seed in product(batches, range(1 if results.quick else seeds)):
+            rows.append((name, label, *runs_needed(problem, reference, seed, batches[label])))
+    table = pd.DataFrame(rows, columns=["problem", "batch", "needed", "seconds", "made"])
+    grouped = table.groupby(["problem", "batch"], sort=False)
+    results.table("Runs to reach gsKL 0.05", grouped.agg(lambda own: str(own.round().tolist())))
+    medians = grouped["needed"].median().unstack()
+    ratio = geometric_mean(medians["batches of 8"] / medians["single runs"])
     results.target("runs in batches of 8 over single runs", ratio, most=1.3)
 
 
 def coverage(results: Results, count: int = 100) -> None:
-    """Truths from the prior, and budgets from far too small to ample."""
+    """Truths from the prior, each with budgets from far too small to ample."""
     families, rows = [problems.LOTKA_VOLTERRA, problems.SIR, *problems.MADE_UP.values()], []
     for seed in range(2 if results.quick else count):
         family, rng = families[seed % len(families)], np.random.default_rng([1, seed])
         problem = family.observed(truth := family.draw(rng), rng)
-        each = (3, 5, 8, 20)[seed % 4]
-        posterior = calibration(problem).sample(seed=seed, budget=each * len(truth), draws=400)
-        draws = draws_of(posterior, problem)
-        low, high = np.quantile(draws, [0.05, 0.95], axis=0)
-        shift = shift_from_exact(problem, draws) if posterior.campaign.settled else np.nan
-        rows.append(
-            (each, np.mean((low <= truth) & (truth <= high)), posterior.campaign.settled, shift)
-        )
+        sample = partial(calibration(problem).sample, seed=seed, draws=250)
+        exact = draws_of(sample(), problem)
+        rows.append(("the simulator itself", _held(exact, truth), np.nan, np.nan))
+        settled = False
+        for each in (3, 6, 20):
+            if not settled:  # or else a larger budget would change nothing
+                posterior = sample(budget=each * len(truth))
+                draws, settled = draws_of(posterior, problem), posterior.campaign.settled
+            shift = np.max(np.abs(draws.mean(axis=0) - exact.mean(axis=0)) / exact.std(axis=0))
+            rows.append((str(each), _held(draws, truth), settled, shift if settled else np.nan))
     table = pd.DataFrame(rows, columns=["runs per parameter", "coverage", "settled", "shift"])
-    means = table.groupby("runs per parameter").agg(
+    means = table.groupby("runs per parameter", sort=False).agg(
         {"coverage": "mean", "settled": "mean", "shift": "max"}
     )
     results.table("90% intervals over problems drawn from the prior", means.reset_index())
-    results.target("coverage at the worst budget", means["coverage"].min(), least=0.85)
+    results.target("coverage at the worst budget", means["coverage"][1:].min(), least=0.85)
     results.target("largest shift of a settled mean, in sds", table["shift"].max(), most=1)
 
 
-def shift_from_exact(problem: Problem, draws: np.ndarray) -> float:
-    """How far the means are from those that the simulator itself gives, in that posterior's sds."""
-    exact = draws_of(calibration(problem).sample(seed=0, draws=250), problem)
-    return float(np.max(np.abs(draws.mean(axis=0) - exact.mean(axis=0)) / exact.std(axis=0)))
+def _held(draws: np.ndarray, truth: np.ndarray) -> float:
+    low, high = np.quantile(draws, [0.05, 0.95], axis=0)
+    return float(np.mean((low <= truth) & (truth <= high)))
 
 
 def emulation(results: Results, seeds: int = 3) -> None:
