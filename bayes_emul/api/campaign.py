@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from bayes_emul.campaigns.focus.record import Campaign
 from bayes_emul.campaigns.focus.stating import Deferred
 from bayes_emul.data.checks import check_whole
 from bayes_emul.data.errors import DataError
+from bayes_emul.data.fidelity import read_costs
 from bayes_emul.data.frozen import changed
 from bayes_emul.data.stages import stage
 from bayes_emul.mcmc.running.execution import Execution, single_threaded_blas
@@ -50,6 +52,7 @@ class GrowingPosterior(SampledPosterior):
         seed: int | np.random.Generator | None = None,
         *,
         experiment: str | None = None,
+        costs: Any = None,
     ) -> pd.DataFrame:
         """The inputs of the runs that most improve this posterior, at the field's settings.
 
@@ -58,13 +61,16 @@ class GrowingPosterior(SampledPosterior):
                 fourth looks for another region that fits.
             seed: Makes the choice repeatable.
             experiment: Whose simulator is to be run, if several have emulators.
+            costs: With several fidelities, as for `Emulator.propose`.
         """
         check_whole("The number of runs", count, 1, MOST_PROPOSED)
         own, rng = self.experiment(self._emulated(experiment)), Execution.create(seed).rng()
         assert own.emulator is not None
+        cheaper, prices = own.emulator.cheaper, read_costs(costs, own.emulator.cheaper)
         with single_threaded_blas():
-            x = propose_for_posterior(self.model, own, self.values, count, rng)
-        return own.emulator.inputs.decode(x)
+            x, levels = propose_for_posterior(self.model, own, self.values, count, prices, rng)
+        chosen = own.emulator.inputs.decode(x)
+        return chosen if cheaper is None or costs is None else cheaper.with_levels(chosen, levels)
 
     def _emulated(self, name: str | None) -> str:
         """The name of an experiment that has an emulator."""

@@ -113,14 +113,14 @@ def propose(
                 raise DataError(f"--experiment is for a posterior, which {fit} does not hold.")
             if isinstance(loaded, Emulator):
                 table = loaded.propose(count, seed, constraints=constraint or (), costs=costs)
-            elif cost:
-                raise DataError(f"--cost is for an emulator, which {fit} does not hold.")
             elif constraint:
                 raise DataError(f"--constraint is for an emulator. The fit in {fit} has its own.")
+            elif isinstance(loaded, Posterior):
+                table = loaded.propose(count, seed, experiment=experiment, costs=costs)
+            elif cost:
+                raise DataError(f"--cost is for an emulator or a posterior, and {fit} has a match.")
             else:
-                table = loaded.propose(
-                    count, seed, **{"experiment": experiment} if experiment else {}
-                )
+                table = loaded.propose(count, seed)
         emit(_laid_out(table, like), out)
 
 

@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_emul._numerics.arrays import Floats, Ints
+from bayes_emul._numerics.arrays import Floats, Ints, read_only
 from bayes_emul.data.checks import check_positive
 from bayes_emul.data.columns import describe_rows, numbers, suggest
 from bayes_emul.data.errors import DataError
 
 _MOST_FIDELITIES = 6
+
+TOP_LEVEL = read_only(np.ones(1))
+"""The costs under which every run is of the top level."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +57,7 @@ class CheaperRuns:
 def read_costs(costs: Any, cheaper: CheaperRuns | None) -> Floats:
     """The cost of a run at each level, the cheapest first; without `costs`, at the top alone."""
     if costs is None:
-        return np.ones(1)
+        return TOP_LEVEL
     if cheaper is None:
         raise DataError(
             "Costs are for an emulator of several fidelities, and this has one. Leave them out."

@@ -54,7 +54,7 @@ def test_each_choice_is_the_best_by_brute_force(half):
     noisy = replace(half, stochastic=True)
     targets, candidates = np.random.default_rng(1).random((2, 30, 2))
     z, points = map(half.inputs.standardise, (targets, candidates))
-    chosen = choose_batch(noisy, targets, np.ones((1, 30)), candidates, 4)
+    chosen = choose_batch(noisy, targets, np.ones((1, 30)), candidates, 4)[0]
     for k, row in enumerate(chosen):
         runs = (points[[*chosen[:k], other]] for other in range(30))
         left = [half.surrogates[0].conditioned(r, 0 * r[:, 0]).variance(z).sum() for r in runs]

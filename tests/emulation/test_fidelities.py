@@ -156,6 +156,15 @@ def test_dear_runs_are_chosen_where_cheap_ones_are_useless_or_no_cheaper(young):
     assert (young.propose(4, seed=1, costs=[10, 1]).mesh == 2).all()
 
 
+def test_a_posterior_chooses_levels_too(young):
+    x = pd.DataFrame({"a": [0.2, 0.5, 0.8], "b": 0.4})
+    field = be.Observations(x[["a"]], dear(x), sd=0.02)
+    posterior = be.Calibration(young, field, ["b"], discrepancy=None).sample(1, draws=100)
+    assert list(posterior.propose(4, seed=1)) == ["a", "b"]
+    assert (posterior.propose(4, seed=1, costs=[1, 1000]).mesh == 1).all()
+    assert (posterior.propose(4, seed=1, costs=[10, 1]).mesh == 2).all()
+
+
 def test_an_update_keeps_each_run_at_its_level(young):
     new = results(NEW[:4].assign(mesh=[1, 2, 1, 2]))
     new.loc[2:, "y"] = np.nan

@@ -15,6 +15,7 @@ import pandas as pd
 from bayes_emul._numerics.arrays import Bools, Floats, Ints
 from bayes_emul._numerics.triangular import pivoted_root, whiten_rows
 from bayes_emul.data.errors import DataError
+from bayes_emul.data.fidelity import TOP_LEVEL
 from bayes_emul.emulators.members.across_levels import LevelMoments
 from bayes_emul.emulators.members.moments import Moments
 from bayes_emul.emulators.results.fitted import FittedEmulator
@@ -45,19 +46,7 @@ def choose_batch(
     weights: Floats,
     candidates: Floats,
     count: int,
-    planned: Floats | None = None,
-) -> Ints:
-    """`choose_levels`' rows, for runs of the top level alone."""
-    return choose_levels(emulator, targets, weights, candidates, count, np.ones(1), planned)[0]
-
-
-def choose_levels(
-    emulator: FittedEmulator,
-    targets: Floats,
-    weights: Floats,
-    candidates: Floats,
-    count: int,
-    costs: Floats,
+    costs: Floats = TOP_LEVEL,
     planned: Floats | None = None,
 ) -> tuple[Ints, Ints]:
     """Rows of `candidates`, best first, and the position of each one's level among the `costs`.

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from bayes_emul._numerics.arrays import Floats
-from bayes_emul.campaigns.choosing.batches import MOST_PROPOSED, choose_levels, success_chances
+from bayes_emul.campaigns.choosing.batches import MOST_PROPOSED, choose_batch, success_chances
 from bayes_emul.campaigns.feasible import feasible_quantiles, meets, read_constraints
 from bayes_emul.data.checks import check_whole
 from bayes_emul.data.fidelity import read_costs
@@ -43,7 +43,7 @@ def propose_for_emulator(
         runs = space.standardise(emulator.x)
         for row, surrogate in zip(weights, emulator.surrogates, strict=True):
             row *= _error_scale(surrogate, runs, z)
-    rows, levels = choose_levels(emulator, targets, weights, candidates, count, prices)
+    rows, levels = choose_batch(emulator, targets, weights, candidates, count, prices)
     chosen = space.decode(candidates[rows])
     return chosen if cheaper is None or costs is None else cheaper.with_levels(chosen, levels)
 

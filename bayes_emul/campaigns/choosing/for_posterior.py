@@ -15,6 +15,7 @@ from bayes_emul.calibration.model.experiment import ExperimentModel, Site
 from bayes_emul.calibration.model.model import Model
 from bayes_emul.calibration.model.unknowns import Values, count_of, take
 from bayes_emul.campaigns.choosing.batches import choose_batch
+from bayes_emul.data.fidelity import TOP_LEVEL
 
 _TARGETS, _CANDIDATES = 400, 600
 _FEWEST_DRAWS, _MOST_DRAWS = 40, 100
@@ -77,20 +78,25 @@ def plausible_values(model: Model, count: int, rng: np.random.Generator) -> Valu
 
 
 def propose_for_posterior(
-    model: Model, experiment: ExperimentModel, draws: Values, count: int, rng: np.random.Generator
-) -> Floats:
-    """Rows like the emulator's `x`. Every fourth looks beyond the posterior's `draws`."""
+    model: Model,
+    experiment: ExperimentModel,
+    draws: Values,
+    count: int,
+    costs: Floats,
+    rng: np.random.Generator,
+) -> tuple[Floats, Ints]:
+    """Rows like the emulator's `x`, and their levels. Every fourth looks beyond the `draws`."""
     exploring = np.arange(1, count + 1) % _EXPLORING_EVERY == 0
-    shuffled = take(draws, rng.permutation(count_of(draws)))
-    near = choose_at_settings(experiment, shuffled, shuffled, int(np.sum(~exploring)), rng)
-    chosen = np.empty((count, near.shape[1]))
-    chosen[~exploring] = near
+    shuffled, refining = take(draws, rng.permutation(count_of(draws))), int(np.sum(~exploring))
+    near, near_levels = choose_at_settings(experiment, shuffled, shuffled, refining, rng, costs)
+    chosen, levels = np.empty((count, near.shape[1])), np.empty(count, dtype=np.int64)
+    chosen[~exploring], levels[~exploring] = near, near_levels
     if exploring.any():
         others = plausible_values(model, count, rng)
-        chosen[exploring] = choose_at_settings(
-            experiment, others, others, int(exploring.sum()), rng, near
+        chosen[exploring], levels[exploring] = choose_at_settings(
+            experiment, others, others, count - refining, rng, costs, near
         )
-    return chosen
+    return chosen, levels
 
 
 def choose_at_settings(
@@ -99,9 +105,13 @@ def choose_at_settings(
     candidates: Values,
     count: int,
     rng: np.random.Generator,
+    costs: Floats = TOP_LEVEL,
     planned: Floats | None = None,
-) -> Floats:
-    """The best `count` pairs of a candidate and a field setting, for draws in random order."""
+) -> tuple[Floats, Ints]:
+    """The best `count` pairs of a candidate and a field setting, and their levels.
+
+    The `draws` are in random order.
+    """
     emulator, cells = experiment.emulator, experiment.cells
     assert emulator is not None
     settings = len(cells.design)
@@ -117,8 +127,9 @@ def choose_at_settings(
     points = points[_some_pairs(len(points), settings, size, rng)]
     if emulator.stochastic:
         points = np.vstack([points, _repeatable(experiment, response)[-_CANDIDATES:]])
-    targets = stakes.x[draw, setting]
-    return points[choose_batch(emulator, targets, weights[setting, draw].T, points, count, planned)]
+    targets, weights = stakes.x[draw, setting], weights[setting, draw].T
+    rows, levels = choose_batch(emulator, targets, weights, points, count, costs, planned)
+    return points[rows], levels
 
 
 def _some_pairs(rows: int, columns: int, most: int, rng: np.random.Generator) -> tuple[Ints, Ints]:

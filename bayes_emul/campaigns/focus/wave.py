@@ -183,12 +183,12 @@ class Wave:
             if count > _TARGETS:
                 candidates = joined([candidates, draws, plausible_values(self.model, count, rng)])
         if self.calls.chooses_settings:
-            return choose_at_settings(self._experiment, draws, candidates, count, rng)
+            return choose_at_settings(self._experiment, draws, candidates, count, rng)[0]
         draws = take(draws, slice(_TARGETS + count))
         weights = self._per_latent(Stakes.of(self._experiment, draws).weights)
         targets, points = (self.calls.inputs(each, rng) for each in (draws, candidates))
         points = np.vstack([points, self.flat.x]) if self.flat.stochastic else points
-        return points[choose_batch(self.flat, targets, weights.T, points, count)]
+        return points[choose_batch(self.flat, targets, weights.T, points, count)[0]]
 
     def final_statement(self, settled: bool) -> Statement:
         """Until it has settled, a fit for one region is surer than it has a right to be.
