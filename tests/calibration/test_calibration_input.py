@@ -115,3 +115,15 @@ def test_bad_predictions():
             posterior.predict(**arguments)
     with pytest.raises(ValueError, match="read-only"):
         posterior.draws["theta"][0] = 0
+
+
+def test_levels_that_look_like_numbers_stay_text_in_the_field():
+    seen = []
+
+    def simulator(site, a):
+        seen.extend(site)
+        return a + (site == "007")
+
+    field = be.Observations({"site": ["007", "12"]}, [1.5, 0.5], sd=0.1)
+    be.Calibration(simulator, field, {"a": (0, 1)}, discrepancy=None).sample(1, draws=20)
+    assert set(seen) == {"007", "12"}

@@ -292,7 +292,7 @@ def _design_column(column: pd.Series) -> np.ndarray:
             return read_only(column.to_numpy(copy=True))
         # Numpy has no time zones, so such dates are kept as text with their offsets.
         column = column.astype(str).mask(column.isna())
-    if is_text(column) and column.notna().all():
+    if (is_text(column) or _has_padded_codes(column)) and column.notna().all():
         return _plain(pd.Index(column.astype(object)).infer_objects())
     values = (
         np.where(column.isna(), np.nan, 0.0)
@@ -305,6 +305,11 @@ def _design_column(column: pd.Series) -> np.ndarray:
             f"{describe_rows(column.index[missing])}. Fill it in, or give a guess and an x_sd."
         )
     return read_only(values)
+
+
+def _has_padded_codes(column: pd.Series) -> bool:
+    """Whether some cell is text such as "007", which as a number would name another level."""
+    return column.dtype.kind == "O" and bool(column.astype(str).str.fullmatch(r"0\d+").any())
 
 
 def _plain(labels: pd.Index) -> np.ndarray:
