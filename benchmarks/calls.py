@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 import bayes_emul as be
+from bayes_emul._numerics.arrays import Floats
 from bayes_emul.cli import main
 from bayes_emul.io.tables import csv_text
 from benchmarks import workloads
@@ -35,6 +36,12 @@ def _emulator_calls(runs: int, inputs: int, points: int, folder: Path) -> Calls:
         "moments": emulator.moments,
         "sobol": emulator.sobol,
         "sobol, pairs": lambda: emulator.sobol(pairs=True),
+        "shapley": emulator.shapley,
+        "failure_probability": lambda: emulator.failure_probability(new),
+        "emulator: propose 8": lambda: emulator.propose(8, seed=1),
+        "emulator: update with 8": lambda: emulator.update(*workloads.runs(8, inputs, seed=1)),
+        "emulate, two fidelities": lambda: _two_fidelities(x, y),
+        "run, a function": lambda: be.run(lambda **row: sum(row.values()), new[: points // 10]),
         "main_effects": emulator.main_effects,
         "validate, test runs": lambda: (
             be.validate(emulator, *workloads.runs(points, inputs)).scores
@@ -49,7 +56,15 @@ def _emulator_calls(runs: int, inputs: int, points: int, folder: Path) -> Calls:
         "read_table": lambda: be.read_table(table),
         "bayes-emul predict": lambda: _command("predict", fit, table),
         "bayes-emul sobol": lambda: _command("sobol", fit),
+        "bayes-emul shapley": lambda: _command("shapley", fit),
+        "bayes-emul propose": lambda: _command("propose", fit, "--runs", 8),
     }
+
+
+def _two_fidelities(x: Floats, y: Floats) -> be.Emulator:
+    """Every sixth run is a dear one."""
+    table = pd.DataFrame(x).add_prefix("x").assign(level=1 * (np.arange(len(x)) % 6 == 0))
+    return be.emulate(table, y + table["level"] * (0.2 * y + x[:, 0]), fidelity="level", seed=1)
 
 
 def _posterior_calls(observations: int, points: int, folder: Path) -> Calls:
@@ -57,7 +72,14 @@ def _posterior_calls(observations: int, points: int, folder: Path) -> Calls:
     model = workloads.field_calibration(workloads.field_emulator(data), data)
     posterior, fit = model.sample(seed=1), folder / "posterior.nc"
     new = np.random.default_rng(1).uniform(-0.9, 0.9, (points // 10, 2))
+    field = be.Observations(data["field_x"], data["field_y"], sd=0.05)
     return {
+        "prior_predictive": lambda: model.prior_predictive(seed=1),
+        "history_match, and 40 runs": lambda: be.history_match(
+            posterior.emulator, field, ["x3"], seed=1
+        ).propose(40),
+        "posterior: propose 8": lambda: posterior.propose(8, seed=1),
+        "posterior: propagate": lambda: posterior.propagate(lambda x3: x3**2).to_frame(),
         "posterior: predict, a tenth of the points": lambda: posterior.predict(new).to_frame(),
         "posterior: idata": lambda: posterior.idata,
         "posterior: summary": posterior.summary,

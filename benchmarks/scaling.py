@@ -1,4 +1,4 @@
-"""How time and memory grow with the runs, inputs, outputs, observations and predictions."""
+"""How time and memory grow with the runs, inputs, outputs and predictions."""
 
 import numpy as np
 import pandas as pd
@@ -31,12 +31,6 @@ def _fit_outputs(count: int) -> dict[str, float]:
     return {"seconds": timed(be.emulate, x, y, coordinate=coordinate, seed=1)[1]}
 
 
-def _calibrate(count: int) -> dict[str, float]:
-    data = workloads.field_problem(count)
-    model = workloads.field_calibration(workloads.field_emulator(data), data)
-    return {"seconds": timed(model.sample, seed=1)[1]}
-
-
 def _predict(points: int) -> dict[str, float]:
     _warm_up()
     emulator = be.emulate(*workloads.runs(300, 10), seed=1)
@@ -54,10 +48,9 @@ def _bass_seconds(points: int, quick: bool) -> float:
 
 
 GROWTH = (
-    ("runs", _fit_runs, (1_000, 10_000, 100_000), (30, 60)),
+    ("runs", _fit_runs, (1_000, 10_000), (30, 60)),
     ("inputs", _fit_inputs, (20, 200), (5,)),
     ("outputs", _fit_outputs, (100, 10_000), (2,)),
-    ("field observations", _calibrate, (100, 1_000), (10,)),
 )
 
 

@@ -7,9 +7,9 @@ from bayes_emul._numerics.arrays import Floats
 from benchmarks.problems import Problem, f3, friedman
 
 
-def runs(count: int, inputs: int = 20) -> tuple[Floats, Floats]:
+def runs(count: int, inputs: int = 20, seed: int = 0) -> tuple[Floats, Floats]:
     """Friedman's function with noise. All but five inputs are inert."""
-    return Problem("friedman", friedman, ((0.0, 1.0),) * inputs, count, noise=1.0).training()
+    return Problem("friedman", friedman, ((0.0, 1.0),) * inputs, count, noise=1.0).training(seed)
 
 
 def curves(count: int, outputs: int) -> tuple[Floats, Floats, dict[str, Floats]]:
