@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -143,6 +144,40 @@ def test_another_simulators_runs_are_never_reused():
         run(solver(), {"a": [2]}, folder="work")
     Path("work/bayes-emul-simulator.json").unlink()
     assert list(run(solver(), {"a": [2]}, folder="work")["f"]) == [4] and calls() == [2]
+
+
+def scaled(a, factors):
+    return a * factors[0]
+
+
+def shifted(a, factors):
+    return a + factors[0]
+
+
+class Doubling:
+    def __call__(self, a):
+        return 2 * a
+
+
+class Tripling:
+    def __call__(self, a):
+        return 3 * a
+
+
+@pytest.mark.parametrize(
+    ("make", "other"),
+    [
+        (lambda: partial(scaled, factors=[2]), partial(scaled, factors=[3])),
+        (lambda: partial(scaled, factors=[2]), partial(shifted, factors=[2])),
+        (lambda: partial(scaled, factors=np.full(2, 2)), partial(scaled, factors=np.ones(2))),
+        (Doubling, Tripling()),
+    ],
+)
+def test_partial_functions_and_callable_objects_are_told_apart(make, other):
+    for _ in range(2):
+        assert list(run(make(), {"a": [3]}, folder="work")["y"]) == [6]
+    with pytest.raises(DataError, match="the function has changed"):
+        run(other, {"a": [3]}, folder="work")
 
 
 @pytest.mark.filterwarnings("ignore:1 of 1 runs failed")

@@ -12,8 +12,11 @@ import traceback
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
+
+import numpy as np
 
 from bayes_emul.campaigns.running.outcome import (
     BAD_OUTPUT,
@@ -181,10 +184,7 @@ class Function:
         return [name for name in columns if takes_any or name in (a.name for a in named)]
 
     def fingerprint(self) -> dict[str, str]:
-        try:
-            return {"the function": hash_text(inspect.getsource(inspect.unwrap(self.function)))}
-        except (OSError, TypeError):
-            return {"the function": getattr(self.function, "__name__", "")}
+        return {"the function": _hash_function(self.function)}
 
     def recover(self, folder: Path, failure: Outcome | None = None) -> Outcome | None:
         return failure
@@ -223,6 +223,37 @@ def _last_line(folder: Path) -> str:
 def hash_text(text: str) -> str:
     """A fingerprint that is the same in every release."""
     return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
+
+
+def _hash_function(function: Callable[..., Any]) -> str:
+    """Hash its source, and any arguments that `partial` has bound. Without source, give its name.
+
+    A callable object is known by its class alone, since a call may change its attributes.
+    """
+    if isinstance(function, partial):
+        return hash_text(_stable_text([function.func, function.args, function.keywords]))
+    if hasattr(function, "__wrapped__"):
+        return _hash_function(function.__wrapped__)
+    named = function if hasattr(function, "__name__") else type(function)
+    try:
+        return hash_text(inspect.getsource(named))
+    except (OSError, TypeError):
+        return named.__name__
+
+
+def _stable_text(value: Any) -> str:
+    """Write out a value in the same way in every process. An unknown object gives its type."""
+    if isinstance(value, str | bytes | int | float | complex | Path | None):
+        return str(value)
+    if isinstance(value, Mapping):
+        return str(sorted(map(_stable_text, value.items())))
+    if isinstance(value, list | tuple):
+        return str(list(map(_stable_text, value)))
+    if callable(value):
+        return _hash_function(value)
+    if hasattr(value, "__array__"):
+        return _stable_text(np.asarray(value).tolist())
+    return type(value).__name__
 
 
 def _hash_files(path: Path) -> str:
