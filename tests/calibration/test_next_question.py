@@ -52,6 +52,8 @@ def test_a_posterior_is_carried_through_a_function(outbreak):
         outbreak.propagate(lambda rate: rate, cost=1)
     with pytest.raises(be.DataError, match="failed at rate = "):
         outbreak.propagate(lambda rate: np.nan if rate > 10 else rate)
+    with pytest.raises(be.DataError, match="the same shape at every draw"):
+        outbreak.propagate(lambda rate: [rate, rate] if rate > 10 else rate)
 
 
 def test_and_through_an_emulator_with_its_error(emulators):

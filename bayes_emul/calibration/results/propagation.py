@@ -94,6 +94,11 @@ def _through_function(
                 f"The function failed at {where} ({reason}). It must work at every draw."
             )
         tables.append(table.reshape(len(table), -1))
+        if tables[-1].shape != tables[0].shape:
+            raise DataError(
+                f"The function gave {tables[0].shape} points and outputs at one draw, and "
+                f"{tables[-1].shape} at another. It must give the same shape at every draw."
+            )
     values = np.array(tables)
     names = (
         names
