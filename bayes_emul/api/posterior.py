@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayes_emul.api.campaign import GrowingPosterior, with_campaign
+from bayes_emul.api.campaign import with_campaign
+from bayes_emul.api.posterior_runs import GrowingPosterior
 from bayes_emul.calibration.results import summaries
 from bayes_emul.calibration.results.assembling import extend_posterior
 from bayes_emul.calibration.results.forecast import Forecast
-from bayes_emul.calibration.results.new_points import new_errors, read_cells
+from bayes_emul.calibration.results.new_errors import read_known_errors
+from bayes_emul.calibration.results.new_points import read_cells
 from bayes_emul.calibration.results.pointwise import replicates
 from bayes_emul.calibration.results.posterior import SampledPosterior
 from bayes_emul.calibration.results.propagation import propagate
@@ -66,7 +68,7 @@ class Posterior(GrowingPosterior):
         if kind != "observation" and (sd is not None or trials is not None):
             name = "trials" if sd is None else "sd"
             raise DataError(f"{name} describes a new measurement. Use it with kind='observation'.")
-        known = new_errors(own, cells, sd, trials) if kind == "observation" else None
+        known = read_known_errors(own, cells, sd, trials) if kind == "observation" else None
         return Forecast.of(self, own, cells, kind, known).prediction()
 
     def propagate(self, simulator: Any, /, **inputs: Any) -> Prediction:

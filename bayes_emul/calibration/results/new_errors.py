@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import chdtri, logsumexp
 
@@ -14,14 +16,43 @@ from bayes_emul.calibration.model.experiment import ExperimentModel
 from bayes_emul.calibration.model.field import Cells
 from bayes_emul.calibration.model.noise import Noise
 from bayes_emul.calibration.model.unknowns import Values
-from bayes_emul.calibration.statement.error_model import COUNTS
+from bayes_emul.calibration.statement.error_model import COUNTS, read_sd, read_trials
 from bayes_emul.calibration.statement.series import Series
+from bayes_emul.data.errors import DataError
 from bayes_emul.data.frozen import changed
 from bayes_emul.emulators.results.prediction import MixtureSource
 
 _COUNT_DRAWS, _COUNT_NUMBERS = 8000, 6_000_000
 
 Draw = Callable[[int, np.random.Generator], Floats]
+
+
+def read_known_errors(model: ExperimentModel, cells: Cells, sd: Any, trials: Any) -> Floats:
+    """(points, outputs) a new measurement's known sd or trials, as given or as in the data."""
+    shape, observations = (len(cells.design), cells.outputs.size), model.observations
+    is_binomial = observations.error == "binomial"
+    if trials is not None and not is_binomial:
+        raise DataError("trials is for measurements with error='binomial'. Leave it out.")
+    if sd is not None and observations.error in ("binomial", "poisson"):
+        raise DataError(f"error={observations.error!r} takes no sd. Leave it out.")
+    name, given, read = ("trials", trials, read_trials) if is_binomial else ("sd", sd, read_sd)
+    if given is not None:
+        return read(given, np.zeros(shape), pd.RangeIndex(shape[0]), cells.outputs.names)
+    table = getattr(observations, name)
+    if observations.cov is not None:
+        table = np.sqrt(np.diag(observations.cov)).reshape(observations.y.shape)
+    if table is None:
+        return np.zeros(shape)
+    present = np.ma.masked_array(table, np.isnan(observations.y))
+    same_outputs = np.array_equal(cells.outputs.positions, model.outputs.positions)
+    for axis in (None, 0) if same_outputs else (None,):
+        lowest, highest = (np.ma.filled(end(present, axis), np.nan) for end in (np.min, np.max))
+        if np.allclose(lowest, highest, rtol=1e-9, atol=0.0):
+            return np.broadcast_to(lowest, shape)
+    raise DataError(
+        f"The measurements' {name} varies, so a new one's is not known. Give it as {name}=, "
+        "or predict kind='reality'."
+    )
 
 
 class NewErrors:

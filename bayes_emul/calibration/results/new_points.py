@@ -1,4 +1,4 @@
-"""Where a prediction is wanted: new design variables, new outputs, and their errors."""
+"""Where a prediction is wanted: new design variables, and new outputs."""
 
 from dataclasses import replace
 from typing import Any
@@ -9,7 +9,6 @@ import pandas as pd
 from bayes_emul._numerics.arrays import Floats
 from bayes_emul.calibration.model.experiment import ExperimentModel
 from bayes_emul.calibration.model.field import Cells
-from bayes_emul.calibration.statement.error_model import read_sd, read_trials
 from bayes_emul.calibration.statement.outputs import MeasuredOutputs
 from bayes_emul.data.columns import as_frame, describe_rows, numbers
 from bayes_emul.data.errors import DataError, ExtrapolationWarning, warn
@@ -98,32 +97,4 @@ def _new_outputs(model: ExperimentModel, coordinate: Any) -> MeasuredOutputs:
     raise DataError(
         "The simulator cannot be read at other positions. Fit the emulator with coordinate=, "
         "or give the function an argument with the coordinate's name."
-    )
-
-
-def new_errors(model: ExperimentModel, cells: Cells, sd: Any, trials: Any) -> Floats:
-    """(points, outputs) a new measurement's known sd or trials, as given or as in the data."""
-    shape, observations = (len(cells.design), cells.outputs.size), model.observations
-    is_binomial = observations.error == "binomial"
-    if trials is not None and not is_binomial:
-        raise DataError("trials is for measurements with error='binomial'. Leave it out.")
-    if sd is not None and observations.error in ("binomial", "poisson"):
-        raise DataError(f"error={observations.error!r} takes no sd. Leave it out.")
-    name, given, read = ("trials", trials, read_trials) if is_binomial else ("sd", sd, read_sd)
-    if given is not None:
-        return read(given, np.zeros(shape), pd.RangeIndex(shape[0]), cells.outputs.names)
-    table = getattr(observations, name)
-    if observations.cov is not None:
-        table = np.sqrt(np.diag(observations.cov)).reshape(observations.y.shape)
-    if table is None:
-        return np.zeros(shape)
-    present = np.ma.masked_array(table, np.isnan(observations.y))
-    same_outputs = np.array_equal(cells.outputs.positions, model.outputs.positions)
-    for axis in (None, 0) if same_outputs else (None,):
-        lowest, highest = (np.ma.filled(end(present, axis), np.nan) for end in (np.min, np.max))
-        if np.allclose(lowest, highest, rtol=1e-9, atol=0.0):
-            return np.broadcast_to(lowest, shape)
-    raise DataError(
-        f"The measurements' {name} varies, so a new one's is not known. Give it as {name}=, "
-        "or predict kind='reality'."
     )

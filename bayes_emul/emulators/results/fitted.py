@@ -20,8 +20,8 @@ from bayes_emul.data.unused import inputs_are, warn_of_unused
 from bayes_emul.emulators.members.surrogate import Surrogate
 from bayes_emul.emulators.methods.failures import FailureModel
 from bayes_emul.emulators.methods.fidelities import level_below
-from bayes_emul.emulators.methods.latents import measure_errors
 from bayes_emul.emulators.methods.levels import lower_outputs
+from bayes_emul.emulators.methods.nuggets import measure_errors
 from bayes_emul.emulators.methods.protocol import Method
 from bayes_emul.emulators.results.prediction import Prediction
 from bayes_emul.emulators.results.sources import (

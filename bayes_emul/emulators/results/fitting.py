@@ -11,8 +11,9 @@ from bayes_emul.data.errors import DataError
 from bayes_emul.data.options import FitOptions
 from bayes_emul.data.run_table import RunTable
 from bayes_emul.emulators.methods.failures import fit_failures
-from bayes_emul.emulators.methods.latents import fit_latents, nugget_correlation
+from bayes_emul.emulators.methods.latents import fit_latents
 from bayes_emul.emulators.methods.levels import fit_levels
+from bayes_emul.emulators.methods.nuggets import nugget_correlation
 from bayes_emul.emulators.methods.protocol import Method
 from bayes_emul.emulators.methods.stack.method import Stack
 from bayes_emul.emulators.results.fitted import FittedEmulator
