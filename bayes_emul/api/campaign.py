@@ -54,6 +54,4 @@ def with_campaign(posterior: SampledPosterior, campaign: Campaign | None) -> Sam
     if not campaign.settled:
         remedy = "Give a larger budget; with the same checkpoint folder, no run is repeated."
         findings = (Finding("budget", "", f"{campaign!r} {remedy}", campaign.experiment), *findings)
-    told = replace(posterior, campaign=campaign, findings=findings)
-    vars(told).update(vars(posterior) | vars(told))  # what has been worked out stays so
-    return told
+    return posterior.annotated(campaign=campaign, findings=findings)

@@ -12,7 +12,7 @@ from bayes_emul.calibration.statement.experiment import Experiment
 from bayes_emul.calibration.statement.observations import Observations
 from bayes_emul.calibration.statement.outputs import MeasuredOutputs
 from bayes_emul.calibration.statement.priors import Population, is_fixed
-from bayes_emul.calibration.statement.statement import Statement, read_statement
+from bayes_emul.calibration.statement.statement import Statement, parameters_by_name, read_statement
 from bayes_emul.campaigns.matching.implausibility import USUAL_CUTOFF, MatchWave
 from bayes_emul.campaigns.matching.match import MatchedSet, match_wave
 from bayes_emul.data.checks import check_positive, check_whole
@@ -119,8 +119,7 @@ def _space(experiment: Experiment, parameters: Any, previous: MatchedSet | None)
         earlier = previous.waves[0].statement.parameters
         if parameters is None:
             return {name: law for name, law in earlier.items() if experiment.takes(name)}
-        names = [parameters] if isinstance(parameters, str) else parameters
-        stated = parameters if isinstance(parameters, Mapping) else dict.fromkeys(names)
+        stated = parameters_by_name(parameters)
         return {name: earlier.get(name) if law is None else law for name, law in stated.items()}
     if parameters is not None:
         return parameters

@@ -31,6 +31,7 @@ Files = PathLike | Sequence[PathLike] | Mapping[str, PathLike]
 
 # A script stays where it is, beside the modules that it imports.
 _SCRIPTS = (".py", ".r", ".jl", ".m", ".sh", ".pl", ".rb", ".js", ".lua", ".jar", ".ps1")
+_BRACED = re.compile(r"\{([^{}:\n]+)[^{}]*\}")
 
 
 class Command(Program):
@@ -88,8 +89,7 @@ class Command(Program):
     @property
     def stated_inputs(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """For a calibration: the names that it would fill in, and those that it must be given."""
-        texts = [*self.arguments, *(text for text, _ in self.templates.values())]
-        braced = [name for text in texts for name in re.findall(r"\{([^{}:\n]+)[^{}]*\}", text)]
+        braced = [name for text in self.texts for name in _BRACED.findall(text)]
         return tuple(self.placeholders(braced)), tuple(self.placeholders())
 
     def __call__(self, /, **inputs: Any) -> dict[str, float]:
@@ -134,7 +134,7 @@ def run(
         >>> run(lambda a: {"square": a * a}, {"a": [2.0, 3.0]})["square"].tolist()
         [4.0, 9.0]
     """
-    runnable, table = as_simulator(simulator), _read_inputs(x)
+    runnable, table = _as_simulator(simulator), _read_inputs(x)
     used = runnable.inputs_among(list(table.columns))
     for name in used:
         if (missing := table[name].isna()).any():
@@ -149,7 +149,7 @@ def run(
     return runner.table(table)
 
 
-def as_simulator(simulator: Any) -> Simulator:
+def _as_simulator(simulator: Any) -> Simulator:
     """The user's command or function, ready to run."""
     if isinstance(simulator, Program):
         return simulator

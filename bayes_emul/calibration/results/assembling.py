@@ -1,7 +1,5 @@
 """From finished chains to a posterior with its findings."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from bayes_emul._numerics.arrays import read_only
@@ -77,8 +75,6 @@ def _assemble(
         findings = convergence_findings(posterior.convergence, run.error)
         findings += parameter_findings(run.model, posterior.values, prior, scores)
         findings += field_findings(run.model, posterior.values, prior, execution.child(8).rng())
-        checked = replace(
-            posterior, findings=tuple(findings), function_values=function_values(posterior)
+        return posterior.annotated(
+            findings=tuple(findings), function_values=function_values(posterior)
         )
-    vars(checked).update(vars(posterior) | vars(checked))
-    return checked

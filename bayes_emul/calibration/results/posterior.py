@@ -1,8 +1,8 @@
 """The result of a calibration, as plain values."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -105,6 +105,12 @@ class SampledPosterior:
     def converged(self) -> bool:
         """Whether every R-hat is at most 1.01, and every effective sample size at least 400."""
         return all(finding.kind != "convergence" for finding in self.findings)
+
+    def annotated(self, **notes: Any) -> Self:
+        """A copy with other fields that leave the draws alone, so cached results are kept."""
+        copy = replace(self, **notes)
+        vars(copy).update(vars(self) | vars(copy))
+        return copy
 
     def experiment(self, name: str | None = None) -> ExperimentModel:
         """An experiment's working form. It need not be named if it is the only one."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_emul._numerics.arrays import Floats, read_only
+from bayes_emul._numerics.arrays import Bools, Floats, read_only
 from bayes_emul.calibration.statement.priors import is_number, positive_law
 from bayes_emul.data.columns import describe_rows, suggest
 from bayes_emul.data.errors import DataError
@@ -70,29 +70,23 @@ def read_per_value(
 def read_sd(sd: Any, y: Floats, rows: pd.Index, outputs: tuple[str, ...]) -> Floats:
     """One standard deviation for each value of `y` (rows, outputs)."""
     values = read_per_value(sd, "sd", y, rows, outputs)
-    wrong = ~(np.isfinite(values) & (values > 0)) & ~np.isnan(y)
-    if wrong.any():
-        raise DataError(
-            f"sd is {values[wrong][0]:g} in {describe_rows(rows[_any(wrong)])}. "
-            "Give a positive standard deviation, however small."
-        )
+    valid = (np.isfinite(values) & (values > 0)) | np.isnan(y)
+    _check_each(values, valid, "sd", rows, "Give a positive standard deviation, however small.")
     return values
 
 
 def read_trials(trials: Any, y: Floats, rows: pd.Index, outputs: tuple[str, ...]) -> Floats:
     """The number of trials behind each value of `y` (rows, outputs)."""
     values = read_per_value(trials, "trials", y, rows, outputs)
-    wrong: np.ndarray = ~((values >= 1) & (values % 1 == 0)) & ~np.isnan(y)
-    if wrong.any():
-        raise DataError(
-            f"trials is {values[wrong][0]:g} in {describe_rows(rows[_any(wrong)])}. "
-            "Give a whole number, 1 or above."
-        )
+    valid = ((values >= 1) & (values % 1 == 0)) | np.isnan(y)
+    _check_each(values, valid, "trials", rows, "Give a whole number, 1 or above.")
     return values
 
 
-def _any(wrong: np.ndarray) -> np.ndarray:
-    return np.unique(np.nonzero(wrong)[0])
+def _check_each(values: Floats, valid: Bools, argument: str, rows: pd.Index, remedy: str) -> None:
+    if not valid.all():
+        where = describe_rows(rows[~valid.all(axis=1)])
+        raise DataError(f"{argument} is {values[~valid][0]:g} in {where}. {remedy}")
 
 
 def check_error_model(error: Any, **arguments: Any) -> None:

@@ -81,7 +81,7 @@ def read_statement(
     """Give every input of every simulator its role."""
     if coupling not in COUPLINGS:
         raise DataError(f"There is no coupling {coupling!r}. {suggest(str(coupling), COUPLINGS)}")
-    stated, joints = split_joints(_by_name(parameters))
+    stated, joints = split_joints(parameters_by_name(parameters))
     priors = {name: _read_prior(name, spec, experiments) for name, spec in stated.items()}
     experiments, added = _place_others(others, experiments, priors)
     priors |= added
@@ -141,7 +141,8 @@ def read_experiments(
     }
 
 
-def _by_name(parameters: Any) -> Mapping[Any, Any]:
+def parameters_by_name(parameters: Any) -> Mapping[Any, Any]:
+    """Read one name, a list of names or a dict as a dict, with None where no prior is given."""
     if isinstance(parameters, str):
         parameters = [parameters]
     if parameters is None or len(parameters) == 0:

@@ -78,10 +78,15 @@ class Program:
     read: Callable[[Path], Any]
     timeout: float
 
+    @property
+    def texts(self) -> list[str]:
+        """The arguments and the templates, in which placeholders are filled."""
+        return [*self.arguments, *(text for text, _ in self.templates.values())]
+
     def placeholders(self, names: Collection[str] = ()) -> list[str]:
         """The inputs that it asks for. One that is not a single word must be among `names`."""
-        texts = [*self.arguments, *(text for text, _ in self.templates.values())]
-        return list(dict.fromkeys(name for text in texts for name in placeholders(text, names)))
+        asked = (name for text in self.texts for name in placeholders(text, names))
+        return list(dict.fromkeys(asked))
 
     def inputs_among(self, columns: Collection[str]) -> list[str]:
         asked = self.placeholders(columns)
