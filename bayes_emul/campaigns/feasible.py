@@ -16,7 +16,7 @@ _BLOCK_NUMBERS = 2**20
 
 
 def read_constraints(constraints: Any, names: Sequence[str]) -> tuple[Constraint, ...]:
-    """From one inequality or function, or a list of them."""
+    """Read one inequality or function of the inputs in `names`, or a list of them."""
     listed = [constraints] if isinstance(constraints, str) or callable(constraints) else constraints
     return tuple(Constraint.read(spec, tuple(names)) for spec in listed or ())
 

@@ -27,7 +27,7 @@ def draw_posterior(
 def extend_posterior(
     earlier: SampledPosterior, execution: Execution, draws: int
 ) -> SampledPosterior:
-    """With so many more `draws` in each chain."""
+    """Continue the `earlier` posterior for `draws` more in each chain."""
     model, (chains, done) = earlier.exact_model, earlier.shape
     if earlier.resume is None:
         run = start_run(model, execution.child(7, done), chains, draws)

@@ -29,7 +29,7 @@ _PRIOR_VALUES = 400_000
 def field_findings(
     model: Model, posterior: Values, prior: Values, rng: np.random.Generator
 ) -> Iterator[Finding]:
-    """For every experiment, from draws of both laws."""
+    """Check every experiment, given draws from the posterior and from the prior."""
     few = thinned(posterior, _POSTERIOR_DRAWS)
     for likelihood in model.likelihoods:
         fits = map(likelihood.fit, batches(few, likelihood.numbers))
@@ -89,7 +89,7 @@ class FieldChecks:
         self.noise_variance = np.median(self.field.collapse(variance).variance, axis=0)
 
     def findings(self, rng: np.random.Generator) -> Iterator[Finding]:
-        """All that they found. Of those that blame the model, only the first is given."""
+        """Run every check. Of the findings that blame the model, only the first is given."""
         blames = self._unreachable() or self._misfit(rng)
         yield from blames[:1]
         yield from self._failures()

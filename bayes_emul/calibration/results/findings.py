@@ -51,7 +51,7 @@ class Finding:
 
 
 def convergence_findings(table: pd.DataFrame, error: float) -> list[Finding]:
-    """From R-hats and effective sample sizes, and the `error` of a likelihood of low rank."""
+    """Judge a `table` of R-hats and effective sizes, and the `error` of a low-rank likelihood."""
     notes = convergence_notes(table, _REMEDY)
     if table["ess_bulk"].isna().all():
         notes = (f"There are too few draws to judge convergence. {_REMEDY}",)

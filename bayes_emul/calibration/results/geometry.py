@@ -17,7 +17,7 @@ _MOST_COMBINATIONS, _LEAST_LOADING = 3, 0.2
 
 
 class Combination(NamedTuple):
-    """Of the parameters in `names`, written out in `text`, with its posterior mean and sd."""
+    """A sum or product of the parameters in `names`, as `text`, with its posterior mean and sd."""
 
     names: list[str]
     text: str
@@ -49,7 +49,10 @@ def separate_modes(draws: dict[str, Floats]) -> list[Ints]:
 
 
 def _valley(values: Floats, least: float) -> tuple[float, np.ndarray]:
-    """The deepest that has so many draws on each side, and which draws lie below it."""
+    """Find the deepest valley of the density that has `least` draws on each side.
+
+    The result is its density as a share of the lower peak's, and which draws lie below it.
+    """
     # A chain that stays put repeats its draw, which says nothing of the density.
     distinct, counts = np.unique(values, return_counts=True)
     reach = max(_NEIGHBOURS, len(distinct) // 100)

@@ -56,7 +56,10 @@ def read_known_errors(model: ExperimentModel, cells: Cells, sd: Any, trials: Any
 
 
 class NewErrors:
-    """At new `cells`. `known` (points, outputs) is their known sd, or their number of trials."""
+    """The errors of measurements at new `cells`.
+
+    `known` (points, outputs) is their known sd, or their number of trials.
+    """
 
     def __init__(self, model: ExperimentModel, cells: Cells, known: Floats) -> None:
         self.model, self.cells, self.observations = model, cells, model.observations

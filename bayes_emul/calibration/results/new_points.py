@@ -19,7 +19,7 @@ _WHAT = "the new inputs"
 
 
 def read_cells(model: ExperimentModel, x: Any, coordinate: Any) -> Cells:
-    """From the user's arguments, with a warning where they lie beyond the runs.
+    """Read the points and outputs to predict, and warn where they lie beyond the runs.
 
     An uncertain variable that is left out is `sampled`, and any other input is `given`.
     """

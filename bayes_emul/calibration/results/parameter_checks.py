@@ -20,7 +20,7 @@ _LISTED = 6
 def parameter_findings(
     model: Model, posterior: Values, prior: Values, scores: Floats
 ) -> Iterator[Finding]:
-    """From draws of both laws, and some of the posterior's `scores`."""
+    """Check the parameters, given posterior and prior draws, and the former's normal `scores`."""
     draws, before = (model.unknowns.elements(each, ("parameter",)) for each in (posterior, prior))
     smooth = {
         name: own

@@ -118,7 +118,7 @@ class SampledPosterior:
 
 
 def experiment_named(model: Model, name: str | None) -> ExperimentModel:
-    """As `SampledPosterior.experiment`."""
+    """The experiment called `name`, which may be None if the model has only one."""
     known = {each.name: each for each in model.experiments}
     if name is None and len(known) == 1:
         return model.experiments[0]

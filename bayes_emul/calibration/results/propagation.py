@@ -22,7 +22,7 @@ _FUNCTION_DRAWS, _EMULATOR_POINTS, _FEWEST_DRAWS = 4000, 20_000, 100
 
 
 def propagate(posterior: SampledPosterior, simulator: Any, inputs: Mapping[str, Any]) -> Prediction:
-    """As `Posterior.propagate`."""
+    """The law of `simulator` over the posterior, with `inputs` as in `Posterior.propagate`."""
     is_emulator = isinstance(simulator, FittedEmulator)
     if not (is_emulator or callable(simulator)):
         raise DataError(

@@ -42,7 +42,9 @@ def residual_findings(model: ExperimentModel, scores: Floats, signals: Floats) -
             f"The residuals follow a pattern along {name!r}: neighbours err in the same direction, "
             f"so the posterior is too narrow, and may be biased. {cure}."
         )
-        found.append((_runs(scores, position, series), Finding("residuals", name, message)))
+        found.append(
+            (_neighbour_correlation(scores, position, series), Finding("residuals", name, message))
+        )
     if model.observations.error == "normal":
         message = (
             "The residuals' size changes with the output's, so some values count for too much. "
@@ -70,7 +72,7 @@ def residual_findings(model: ExperimentModel, scores: Floats, signals: Floats) -
         yield Finding("residuals", "", message, rows=tuple(rows.tolist()))
 
 
-def _runs(scores: Floats, position: Floats, series: Ints) -> float:
+def _neighbour_correlation(scores: Floats, position: Floats, series: Ints) -> float:
     """The correlation of neighbours along `position` within each series, in standard errors."""
     order = np.lexsort([position, series])
     first, second = order[:-1], order[1:]

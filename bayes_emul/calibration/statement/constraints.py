@@ -61,7 +61,10 @@ class Constraint:
         return cls(f"{getattr(spec, '__name__', 'function')}({', '.join(names)})", names, spec)
 
     def holds(self, values: Mapping[str, Floats]) -> Bools:
-        """(B,) from each parameter's (B,) values, or (B, E) when it differs by experiment."""
+        """Whether it is met at each of B draws.
+
+        A parameter's values are (B,), or (B, E) if it differs between E experiments.
+        """
         count = len(next(iter(values.values())))
         columns = {name: values[name].reshape(count, -1) for name in self.names}
         if self.function is None:

@@ -114,7 +114,7 @@ def _ranges(experiment: Experiment, space: InputSpace, design: Floats) -> Floats
 def _lengths(
     discrepancy: GPDiscrepancy, spans: dict[str, float], coordinate: tuple[str, ...]
 ) -> dict[str, Distribution]:
-    """For each variable along which the discrepancy varies."""
+    """The prior of the length in each variable along which the discrepancy varies."""
     stated = discrepancy.length
     is_lone = isinstance(stated, Distribution) and len(spans) == 1
     named = [*coordinate, *(stated if isinstance(stated, dict) else spans if is_lone else ())]
@@ -132,7 +132,10 @@ def _lengths(
 
 
 def _autocorrelation(experiment: Experiment, series: Series | None) -> Distribution | bool:
-    """The prior of the errors' length, from where even the closest are independent."""
+    """The prior of the errors' correlation length, or False if they are independent.
+
+    The default prior reaches down to lengths at which even the closest errors are independent.
+    """
     observations = experiment.observations
     stated = observations.autocorrelation
     if stated is False:

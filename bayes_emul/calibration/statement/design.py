@@ -29,7 +29,7 @@ class Recoding:
 
     @classmethod
     def of(cls, prior: Distribution, space: InputSpace, name: str) -> "Recoding":
-        """Also refuses a prior that gives values at which the input has no meaning."""
+        """Make the recoding for input `name`, or refuse a prior with values that it cannot take."""
         j = space.names.index(name)
         is_category = isinstance(space.laws[j], Categorical)
         tried = (

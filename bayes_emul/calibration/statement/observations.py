@@ -194,7 +194,7 @@ class Observations:
 
     @property
     def link(self) -> Transform:
-        """To the scale on which a discrepancy adds, for values (..., 1)."""
+        """The transform of values (..., 1) to the scale on which a discrepancy adds."""
         return Transform.named(LINKS[self.error], 1)
 
     @property

@@ -22,7 +22,7 @@ INDEX_AXIS = "position"
 
 @dataclass(frozen=True, eq=False)
 class MeasuredOutputs:
-    """K outputs.
+    """The K outputs that are measured or predicted, and where the simulator gives them.
 
     Attributes:
         positions: (K, axes) along a curve or in a field; there are no axes for separate outputs.
@@ -40,7 +40,10 @@ class MeasuredOutputs:
 
     @classmethod
     def of(cls, experiment: Experiment) -> "MeasuredOutputs":
-        """An emulator's are matched by coordinate, by name or in order. A function gives any."""
+        """Match the columns of `y` to an emulator's outputs by coordinate, by name or in order.
+
+        A function is taken to give whatever was measured.
+        """
         observations, emulator = experiment.observations, experiment.emulator
         count, stated = observations.y.shape[1], observations.output_groups
         if emulator is None:
@@ -71,7 +74,7 @@ class MeasuredOutputs:
 
     @classmethod
     def of_emulator(cls, emulator: FittedEmulator) -> "MeasuredOutputs":
-        """All of an emulator's own."""
+        """All of an emulator's outputs, at its own positions."""
         outputs = emulator.outputs
         basis = np.vstack([outputs.centre, outputs.loadings, outputs.truncation])
         whole = cls.separate(outputs.names, basis)
@@ -190,7 +193,7 @@ def _unknown_output(name: str, known: tuple[str, ...]) -> DataError:
 
 
 def _default_groups(observations: Observations, emulator: FittedEmulator | None) -> Ints:
-    """For each of the simulator's outputs. Those that have names are separate quantities."""
+    """The group of each of the simulator's outputs. Named outputs are separate quantities."""
     if emulator is not None:
         outputs = emulator.outputs
         is_curve = outputs.reduced and outputs.names == _default_names(outputs.size)

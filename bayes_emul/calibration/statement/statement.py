@@ -109,7 +109,10 @@ def read_experiments(
     fixed: Mapping[str, Any] | None,
     vectorized: bool,
 ) -> dict[str, Experiment]:
-    """One simulator's, or several that take these settings where they have none of their own."""
+    """Make one experiment of a simulator, or name several that are given as `Experiment`s.
+
+    Those take the other arguments wherever they state none of their own.
+    """
     if isinstance(simulator, Experiment):
         simulator = {"": simulator}
     elif isinstance(simulator, list | tuple):

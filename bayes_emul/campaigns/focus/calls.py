@@ -86,12 +86,12 @@ class Calls:
 
     @property
     def settings(self) -> int:
-        """How many a call gives."""
+        """The number of settings at which one call gives the outputs."""
         return 1 if self.chooses_settings else len(self.experiment.cells.design)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        """Of the entries of a result."""
+        """The names of a result's entries."""
         outputs = self.experiment.outputs.names
         if self.settings == 1:
             return outputs
@@ -138,7 +138,7 @@ class Calls:
         return y
 
     def residuals(self, x: Floats, y: Floats, variances: Floats) -> Floats:
-        """(calls, N) of the measured values from results `y`, in sds.
+        """The residuals (calls, N) of the measured values from the results `y`, in sds.
 
         A call for one setting stands for them all: its own residuals are scaled up, and the rest 0.
         """

@@ -31,12 +31,14 @@ class Deferred:
 
     @classmethod
     def of(cls, statement: Statement) -> "Deferred":
-        """For a problem that has been read already."""
+        """Wrap a problem that has been read already."""
         return cls(statement.experiments, lambda own: changed(statement, experiments=own))
 
     def provisional(self) -> Statement | None:
         """The problem as it probably is, if reading it properly would call a simulator."""
-        if not (runs_program(self.experiments) or any(map(_is_open, self.experiments.values()))):
+        if not (
+            runs_program(self.experiments) or any(map(_has_ambiguous_y, self.experiments.values()))
+        ):
             return None
         try:
             statement = self.read({k: _stubbed(each, None) for k, each in self.experiments.items()})
@@ -50,7 +52,7 @@ class Deferred:
         return changed(statement, experiments=restored)
 
     def calls(self, result: Outcome | None) -> Calls:
-        """Those of the one simulator that is no emulator, in the light of any `result`."""
+        """The calls of the one simulator that is not an emulator, shaped by any first `result`."""
         names = [name for name, each in self.experiments.items() if each.emulator is None]
         if len(names) != 1:
             raise DataError(
@@ -72,7 +74,7 @@ def runs_program(experiments: dict[str, Experiment]) -> bool:
     return any(isinstance(getattr(each, "function", None), Program) for each in simulators)
 
 
-def _is_open(experiment: Experiment) -> bool:
+def _has_ambiguous_y(experiment: Experiment) -> bool:
     observations = experiment.observations
     one_setting = all(len(column) == 1 for column in observations.x.values())
     return (
@@ -84,7 +86,7 @@ def _is_open(experiment: Experiment) -> bool:
 
 
 def _stubbed(experiment: Experiment, result: Outcome | None) -> Experiment:
-    """With a simulator that gives nothing but the number of its outputs."""
+    """A copy whose simulator gives zeros, so that only the number of its outputs is read."""
     simulator, observations = experiment.simulator, experiment.observations
     if not isinstance(simulator, FunctionSimulator):
         return experiment

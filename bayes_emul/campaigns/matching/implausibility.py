@@ -59,7 +59,7 @@ class MatchWave:
         return np.concatenate(each) / self.allowance
 
     def by_cell(self, values: Values) -> Floats:
-        """(B, m) for each measured output at each setting.
+        """The implausibility (B, m) of each measured output at each setting.
 
         Under a transform, the emulator's sd is a third of the way to its quantile at three sds on
         the data's side, so that the cut falls where it would on the modelled scale.

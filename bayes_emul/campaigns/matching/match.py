@@ -30,7 +30,7 @@ _BINDING = 0.9  # of the largest implausibility at the nearest miss: the outputs
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MatchedSet:
-    """Points are the parameters' normal scores under the first wave's laws.
+    """What the waves have not ruled out, as normal scores under the first wave's laws.
 
     Attributes:
         waves: From the first to this one.
@@ -58,7 +58,7 @@ class MatchedSet:
 
     @cached_property
     def parameters(self) -> InputSpace:
-        """Their names and laws."""
+        """The parameters' names and laws."""
         first = self.waves[0]
         assert first.experiment.emulator is not None
         times = {
@@ -151,7 +151,9 @@ class MatchedSet:
         if self.fraction == 0:
             warn(self.describe(), ModelWarning)
             return self.points
-        return more_points(partial(_score, self.waves), self.cutoff, self.points, count, rng)
+        return more_points(
+            partial(_implausibility_at_points, self.waves), self.cutoff, self.points, count, rng
+        )
 
     def _rng(self, seed: Seed) -> np.random.Generator:
         return Execution.create(self.seed if seed is None else seed).child(1).rng()
@@ -162,7 +164,10 @@ def match_wave(wave: MatchWave, previous: MatchedSet | None, execution: Executio
     waves = (*previous.waves, wave) if previous else (wave,)
     with single_threaded_blas():
         found = find_subset(
-            partial(_score, waves), waves[0].model.size, wave.cutoff, execution.rng()
+            partial(_implausibility_at_points, waves),
+            waves[0].model.size,
+            wave.cutoff,
+            execution.rng(),
         )
     earlier = previous.fractions if previous else ()
     fractions = (*earlier, min((found.share, *earlier)))
@@ -170,7 +175,7 @@ def match_wave(wave: MatchWave, previous: MatchedSet | None, execution: Executio
     return MatchedSet(waves, fractions, found.points, found.seen, found.scores, seed)
 
 
-def _score(waves: tuple[MatchWave, ...], points: Floats) -> Floats:
+def _implausibility_at_points(waves: tuple[MatchWave, ...], points: Floats) -> Floats:
     return _implausibility(waves, waves[0].model.values(points))
 
 

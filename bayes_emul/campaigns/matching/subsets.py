@@ -37,7 +37,10 @@ class Subsets:
 
 
 def find_subset(score: Score, size: int, cutoff: float, rng: np.random.Generator) -> Subsets:
-    """`score` is inf where a point is impossible."""
+    """Measure and sample the points in `size` dimensions whose `score` is within the `cutoff`.
+
+    `score` is inf where a point is impossible.
+    """
     from scipy.stats import qmc
 
     points = special.ndtri(

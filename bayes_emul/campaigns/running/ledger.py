@@ -39,9 +39,9 @@ class Ledger:
         last = max((int(path.name.split("-")[1]) for path in self.folders.values()), default=0)
         places = []
         for values in rows:
-            setting = json.dumps(_as_texts(values), sort_keys=True)
-            self.repeats[setting] += 1
-            key = hashlib.sha256(f"{setting}{self.repeats[setting]}".encode()).hexdigest()[:16]
+            inputs = json.dumps(_as_texts(values), sort_keys=True)
+            self.repeats[inputs] += 1
+            key = hashlib.sha256(f"{inputs}{self.repeats[inputs]}".encode()).hexdigest()[:16]
             if key not in self.folders:
                 last += 1
                 self.folders[key] = self.folder / f"run-{last:04d}-{key}"

@@ -43,7 +43,7 @@ class Abandoned(Exception):
 
 
 class Simulator(Protocol):
-    """What `run_rows` needs of a simulator."""
+    """What a `Runner` needs of a simulator."""
 
     def inputs_among(self, columns: Collection[str]) -> list[str]:
         """The columns that it uses. It refuses a table that lacks one of its inputs."""

@@ -40,11 +40,11 @@ class FailureModel:
     log_odds: float = 0.0
 
     def covariance(self, z: Floats) -> Floats:
-        """The prior's, (points, m)."""
+        """The prior covariance (len(z), m) between the points `z` and the runs."""
         return _LEVEL_VARIANCE + self.variance * self.kernel.matrix(z, self.points)
 
     def probability(self, z: Floats) -> Floats:
-        """That a run fails at each standardised point, (points,)."""
+        """The probability (points,) that a run fails at each standardised point."""
         scores = []
         for block in np.array_split(z, 1 + len(z) // _BLOCK_POINTS):
             whitened = self.covariance(block) @ self._whitening.T
@@ -66,7 +66,10 @@ class FailureModel:
 def fit_failures(
     inputs: InputSpace, finished: Floats, failed: Floats, execution: Execution
 ) -> FailureModel | None:
-    """From the two sets of runs, in the user's units. None if none failed at known inputs."""
+    """Fit the classifier to the inputs of the finished and the failed runs, in the user's units.
+
+    The result is None if no run failed at known inputs.
+    """
     both = (inputs.standardise(x) for x in (failed, finished))
     kinds = [z[np.isfinite(z).all(axis=1)] for z in both]
     if len(kinds[0]) == 0:

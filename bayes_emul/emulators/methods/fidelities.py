@@ -30,7 +30,7 @@ from bayes_emul.mcmc.running.execution import Execution
 _FEWEST_TO_COMPARE = 8  # fewer dear runs cannot rank two emulators; the link can vanish by itself
 _MOST_SAMPLED, _MOST_LINKED = 50, 500  # runs that choose the sizes, and that the link is given
 _PARTICLES, _DRAWS = {True: 300, False: 40}, {True: 32, False: 8}  # by whether the runs are few
-_POWERS = np.geomspace(0.003, 1.0, 25)  # of the likelihood, on the way from prior to posterior
+_TEMPERING = np.geomspace(0.003, 1.0, 25)  # the likelihood's powers, from prior to posterior
 _MOVES, _MOVED = 6, 4  # at each power, and the entries that a move changes
 _ANCHORS = 200
 _LEAST_WEIGHT = 1e-6  # the link stays in the mixture, since it holds the cheaper levels
@@ -171,7 +171,7 @@ def _anneal(
 ) -> Floats:
     """Posterior draws in random order, by sequential Monte Carlo from standard normal `states`."""
     count, current, reached = len(states), log_likelihood(states), 0.0
-    for power in _POWERS:
+    for power in _TEMPERING:
         weights = special.softmax((power - reached) * current)
         chosen = np.searchsorted(np.cumsum(weights)[:-1], (np.arange(count) + rng.random()) / count)
         states, current, reached = states[chosen], current[chosen], power
@@ -200,7 +200,10 @@ class _Sizes:
 
     @classmethod
     def of(cls, states: Floats, sd: float, cheap_sd: float, stochastic: bool) -> "_Sizes":
-        """The sd of a few dear runs is a poor guide to the scale, so the cheap ones' counts too."""
+        """Map standard normal `states` (K, entries) to the hyperparameters.
+
+        The sd of a few dear runs is a poor guide to the scale, so `cheap_sd` counts too.
+        """
         own = np.exp(_OWN_LENGTH_SPREAD * states[:, _LENGTH + 1 :])
         size, parts = own.shape[1], states[:, :_SCALE]
         scale = np.sqrt(sd * cheap_sd) * np.exp(_SCALE_SPREAD * states[:, _SCALE, None])

@@ -32,7 +32,8 @@ _BATCH = 4  # components fitted together; fixed, so that the result ignores the 
 _SMALL_SHARE = 0.1  # truncation variance, relative to the emulation's, at which more stop helping
 _NEGLIGIBLE_SHARE = 1e-6  # and relative to the outputs' own
 _SCREENED_COMPONENTS, _SCREENED_OUTPUTS = 8, 200
-_LEAST_WILD = 0.3
+_LEAST_WILD = 0.3  # a wild run's error, relative to the variation of a whole curve
+_UNPREDICTABLE = 0.7  # the share of a component's variance that its surrogate leaves unexplained
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,15 +211,15 @@ def _fit_components(
     most = components or MOST_COMPONENTS
     reduction, outputs, y = _reduce(table, mapping, wild, most, rng, is_curve)
     runs, fit = _latent_runs(table, outputs, y), partial(_fit_component, options, method, wild)
-    probes = table.inputs.standardise(table.inputs.from_unit(rng.random((200, table.inputs.size))))
+    points = table.inputs.standardise(table.inputs.from_unit(rng.random((200, table.inputs.size))))
     surrogates: tuple[Surrogate, ...] = ()
     while len(surrogates) < len(runs):
         done = len(surrogates)
         batch = runs[done : done + (components or _BATCH)]
         surrogates += tuple(execution.child(1, done).map(fit, batch, "Components"))
-        errors = np.array([np.median(s.variance(probes)) + s.nugget for s in surrogates])
+        errors = np.array([np.median(s.variance(points)) + s.nugget for s in surrogates])
         kept, left_out = np.split(reduction.variances, [len(surrogates)])
-        unpredictable = errors[done:].min() > 0.7
+        unpredictable = errors[done:].min() > _UNPREDICTABLE
         enough = max(_SMALL_SHARE * (kept @ errors), _NEGLIGIBLE_SHARE * kept.sum())
         if unpredictable or left_out.sum() <= enough:
             break

@@ -49,7 +49,7 @@ def _with_nugget(surrogate: Surrogate, errors: Floats) -> Surrogate:
 
 
 def _shrunk_correlation(errors: Floats, independent_runs: int) -> Floats:
-    """Of (q, n) errors about zero; shrinking keeps it from being singular when runs are few."""
+    """The correlation of (q, n) errors about zero, shrunk so that few runs leave it regular."""
     lengths = np.linalg.norm(errors, axis=1, keepdims=True)
     directions = divide(errors, lengths)
     correlation = directions @ directions.T * independent_runs / (independent_runs + len(errors))

@@ -90,12 +90,12 @@ class FittedEmulator:
         labels = x.index if isinstance(x, pd.DataFrame) else pd.RangeIndex(len(coded))
         self._warn_if_outside(coded, labels)
         self._warn_if_failing(coded, labels)
-        levels = self._steps_down(x, len(coded), "the new inputs")
-        if not levels.any():
+        depths = self._steps_down(x, len(coded), "the new inputs")
+        if not depths.any():
             return self.predict_coded(coded, noise=noise)
         parts = [
-            (levels == steps, self._below(steps).source(coded[levels == steps], noise=noise))
-            for steps in np.unique(levels)
+            (depths == steps, self._below(steps).source(coded[depths == steps], noise=noise))
+            for steps in np.unique(depths)
         ]
         return Prediction(joined_source(parts), self.outputs.names, transform=self.outputs.mapping)
 
@@ -271,7 +271,7 @@ class FittedEmulator:
             )
 
     def _warn_of_unused(self, table: Any, what: str, *others: str) -> None:
-        """A table of runs also holds the outputs, and those are passed over quietly."""
+        """Warn of columns that are neither inputs nor outputs, nor among `others`."""
         if has_names(table) or isinstance(table, pd.Series):
             names = self.inputs.names
             known = (*names, *self.inputs.columns, *self.outputs.names, *others)

@@ -19,7 +19,7 @@ from bayes_emul.emulators.methods.stack.method import Stack
 from bayes_emul.emulators.results.fitted import FittedEmulator
 from bayes_emul.mcmc.running.execution import Execution
 
-_FAILURES = 7_003  # the classifier's stream of random numbers
+_FAILURE_STREAM = 7_003  # the classifier's stream of random numbers
 
 
 def fit_table(
@@ -53,7 +53,9 @@ def fit_table(
         notes=(*table.notes, *_name_wild_runs(table, fit.wild)),
         wild=read_only(fit.wild) if fit.wild.any() else None,
         missing=read_only(missing) if missing.any() else None,
-        failure_model=fit_failures(table.inputs, table.x, table.failed, execution.child(_FAILURES)),
+        failure_model=fit_failures(
+            table.inputs, table.x, table.failed, execution.child(_FAILURE_STREAM)
+        ),
         cheaper=table.cheaper,
         level_matching=matching,
     )

@@ -23,17 +23,17 @@ class Source(Protocol):
 
     @property
     def shape(self) -> tuple[int, int]:
-        """(n, p)"""
+        """The numbers of points and of outputs, (n, p)."""
 
     @property
     def width(self) -> int:
         """About how many numbers `mixtures` holds per point; it sets the size of a chunk."""
 
     def mean(self, rows: slice) -> Floats:
-        """(m, p), for the m points in `rows`."""
+        """The mean (m, p) at the m points in `rows`."""
 
     def variance(self, rows: slice) -> Floats:
-        """(m, p)"""
+        """The variance (m, p) at the m points in `rows`."""
 
     def mixtures(self, rows: slice) -> Sequence[Mixture]:
         """The marginal laws. Each covers the next k outputs, as (m, k) flattened by rows."""
@@ -59,11 +59,11 @@ class MixtureSource:
         return len(self.mixture.weights) * self.shape[1]
 
     def mean(self, rows: slice) -> Floats:
-        """(m, p)"""
+        """The mean (m, p) at the m points in `rows`."""
         return self.mixture.mean.reshape(self.shape)[rows]
 
     def variance(self, rows: slice) -> Floats:
-        """(m, p)"""
+        """The variance (m, p) at the m points in `rows`."""
         return self.mixture.variance.reshape(self.shape)[rows]
 
     def mixtures(self, rows: slice) -> Sequence[Mixture]:
@@ -160,7 +160,7 @@ class Prediction:
 
     @cached_property
     def _transform(self) -> Transform | None:
-        """None if it would change nothing."""
+        """The transform, or None if it would change nothing."""
         transform = self.transform
         return None if transform is None or transform.linear.all() else transform
 

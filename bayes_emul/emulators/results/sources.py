@@ -38,7 +38,7 @@ class EmulatorSource:
 
     @property
     def shape(self) -> tuple[int, int]:
-        """(points, outputs)"""
+        """The numbers of points and of outputs."""
         return len(self.x), self.outputs.size
 
     @property
@@ -47,20 +47,20 @@ class EmulatorSource:
         return self.outputs.size * (4 if self.outputs.reduced else 500)
 
     def mean(self, rows: slice) -> Floats:
-        """(m, outputs)"""
+        """The mean (m, outputs) at the m points in `rows`."""
         z = self._z(rows)
         latent = _stack([surrogate.mean(z) for surrogate in self.surrogates], len(z))
         return self.outputs.centre + latent @ self.outputs.loadings
 
     def variance(self, rows: slice) -> Floats:
-        """(m, outputs)"""
+        """The variance (m, outputs) at the m points in `rows`."""
         require_error_estimate(self.surrogates)
         z = self._z(rows)
         latent = _stack([surrogate.variance(z) for surrogate in self.surrogates], len(z))
         return latent @ self.outputs.loadings**2 + self.noise_variance(z)
 
     def covariance(self, output: int) -> Floats:
-        """(points, points), for one output."""
+        """The covariance (points, points) of one output."""
         z = self._z(slice(None))
         total = np.diag(self.noise_variance(z)[:, output])
         for loading, surrogate in zip(

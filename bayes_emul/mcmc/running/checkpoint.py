@@ -134,8 +134,8 @@ def _fingerprint(sampler: Sampler, chains: list[RunningChain], warmup: int) -> s
     A user's function cannot be hashed, so one sweep is run to see what the sampler does with it.
     """
     ends = [chain.end for chain in chains]
-    probe, _, _ = run_chunk(sampler, ends[0], 1, warmup, remote=True)
-    return content_hash((sampler, warmup, ends, probe))
+    after_one_sweep, _, _ = run_chunk(sampler, ends[0], 1, warmup, remote=True)
+    return content_hash((sampler, warmup, ends, after_one_sweep))
 
 
 def content_hash(value: Any) -> str:
