@@ -146,11 +146,11 @@ def read_experiments(
 
 def parameters_by_name(parameters: Any) -> Mapping[Any, Any]:
     """Read one name, a list of names or a dict as a dict, with None where no prior is given."""
-    if isinstance(parameters, str):
-        parameters = [parameters]
-    if parameters is None or len(parameters) == 0:
+    if not isinstance(parameters, Mapping | None):
+        parameters = dict.fromkeys([parameters] if isinstance(parameters, str) else parameters)
+    if not parameters:
         raise DataError("Name the parameters and their priors, as in parameters={'rate': (0, 1)}.")
-    return parameters if isinstance(parameters, Mapping) else dict.fromkeys(parameters)
+    return parameters
 
 
 def _read_prior(
