@@ -11,7 +11,8 @@ import sys
 import traceback
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
+from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -248,8 +249,10 @@ def _hash_function(function: Callable[..., Any]) -> str:
 
 def _stable_text(value: Any) -> str:
     """Write out a value in the same way in every process. An unknown object gives its type."""
-    if isinstance(value, str | bytes | int | float | complex | Path | None):
+    if isinstance(value, str | bytes | int | float | complex | Path | date | timedelta | None):
         return str(value)
+    if is_dataclass(value) and not callable(value):
+        return _stable_text({each.name: getattr(value, each.name) for each in fields(value)})
     if isinstance(value, Mapping):
         return str(sorted(map(_stable_text, value.items())))
     if isinstance(value, list | tuple):
