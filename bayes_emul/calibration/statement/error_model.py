@@ -85,7 +85,7 @@ def read_trials(trials: Any, y: Floats, rows: pd.Index, outputs: tuple[str, ...]
 
 def _check_each(values: Floats, valid: Bools, argument: str, rows: pd.Index, remedy: str) -> None:
     if not valid.all():
-        where = describe_rows(rows[~valid.all(axis=1)])
+        where = describe_rows(rows[np.flatnonzero(~valid.all(axis=1))])
         raise DataError(f"{argument} is {values[~valid][0]:g} in {where}. {remedy}")
 
 
