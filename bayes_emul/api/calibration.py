@@ -134,6 +134,8 @@ class Calibration(Statement):
         """
         check_lengths(chains=chains, draws=draws)
         execution = Execution.create(seed, executor, workers, progress, checkpoint)
+        for each in self.experiments.values():
+            each.check_realisations(bool(stochastic or each.emulator))
         if budget is None:
             if batch is not None or stochastic:
                 raise DataError("batch and stochastic describe runs that are chosen. Give budget=.")

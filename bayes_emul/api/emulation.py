@@ -16,6 +16,7 @@ from bayes_emul.data.checks import check_whole
 from bayes_emul.data.columns import has_names, suggest
 from bayes_emul.data.errors import ConvergenceWarning, DataError, ModelWarning, warn
 from bayes_emul.data.options import FitOptions, read_bounds
+from bayes_emul.data.placeholders import stated_placeholders
 from bayes_emul.data.roles import read_coordinate
 from bayes_emul.data.run_table import read_runs
 from bayes_emul.emulators.methods.adaptive import AdaptiveChaos
@@ -113,7 +114,7 @@ def emulate(
     if limits is not None:
         table = replace(table, y=np.clip(table.y, *limits))
     options = _read_options(method, transform, robust, varying_noise, stochastic, fidelity)
-    options = replace(options, bounds=limits)
+    options = replace(options, bounds=limits, placeholders=stated_placeholders(failed))
     if components is not None:
         check_whole("components", components, 1, min(table.y.shape))
     positions, axes = _read_coordinate(coordinate, len(table.names))

@@ -54,7 +54,8 @@ class GrowingEmulator(FittedEmulator):
             x, y: As for `emulate`. Without `y`, the outputs are columns of `x`, as `run` gives
                 them. A run with missing outputs has failed, and teaches where runs fail.
                 Of several fidelities, runs are the top level's unless `x` has that column.
-            failed: A placeholder that marks a failed run, or a list of those.
+            failed: A placeholder that marks a failed run, or a list of those. By default, those
+                that this emulator was given.
             seed: By default this emulator's own.
         """
         execution = Execution.create(

@@ -109,8 +109,8 @@ def _with_known_errors(observations: Observations, discrepancy_sd: Any) -> Obser
     if unstated and discrepancy_sd is not None and observations.error != "negative_binomial":
         return changed(observations, noise_sd=False)
     raise DataError(
-        "History matching cannot learn the measurements' error. State it as sd= (for a negative "
-        "binomial, as a number in noise_sd=), or give the whole tolerance as discrepancy_sd=."
+        "History matching cannot learn the measurements' error. State it as sd=, or, except for a "
+        "negative binomial, give the whole tolerance as discrepancy_sd=."
     )
 
 

@@ -11,6 +11,7 @@ from bayes_emul.data.columns import as_frame, numbers, suggest
 from bayes_emul.data.errors import DataError
 from bayes_emul.data.folds import find_groups
 from bayes_emul.data.options import read_bounds
+from bayes_emul.data.placeholders import stated_placeholders
 from bayes_emul.data.roles import check_same_rows, is_names
 from bayes_emul.data.run_table import RunTable, read_runs
 from bayes_emul.data.unused import inputs_are, warn_of_unused
@@ -31,8 +32,12 @@ def updated(
     emulator: FittedEmulator, x: Any, y: Any, failed: Any, execution: Execution
 ) -> FittedEmulator:
     """Runs that were chosen say nothing of the inputs' laws, so those are not inferred again."""
-    table = _joined(emulator, *_read_new_runs(emulator, x, y), failed)
-    quicker = replace(emulator, method=_quicker(emulator, len(table.x)), cheaper=table.cheaper)
+    options = emulator.options
+    if failed is not None:
+        options = replace(options, placeholders=stated_placeholders(failed))
+    table = _joined(emulator, *_read_new_runs(emulator, x, y), options.placeholders)
+    method = _quicker(emulator, len(table.x))
+    quicker = replace(emulator, method=method, cheaper=table.cheaper, options=options)
     fitted = refit(quicker, table, execution)
     return replace(fitted, method=emulator.method)
 

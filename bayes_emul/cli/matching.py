@@ -86,8 +86,8 @@ def match(
             drop_failed=drop_failed,
             seed=seed,
         )
-        others = ("discrepancy", "coupling", "chains", "draws", "budget", "batch")
-        flags.mention_unused(stated, "match", [key for key in stated.section if key not in others])
+        idle = ("discrepancy", "coupling", "others", "chains", "draws", "budget", "batch")
+        flags.mention_unused(stated, "match", [key for key in stated.section if key not in idle])
         with execution(scheduler, workers=workers, progress=progress) as how:
             result = stated.match(**how)
         result.save(saved)

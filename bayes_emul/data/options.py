@@ -24,12 +24,14 @@ class FitOptions:
         bounds: (2, outputs) the stated least and greatest values, infinite where there is none.
         robust: Whether to look for wild runs, and leave them out.
         varying_noise: Whether the noise varies with the inputs; None to let the runs decide.
+        placeholders: The numbers that were stated to mark a failed run; None if none were stated.
     """
 
     transform: str | None = None
     bounds: Floats | None = None
     robust: bool = False
     varying_noise: bool | None = False
+    placeholders: tuple[float, ...] | None = None
 
     @property
     def pools_replicates(self) -> bool:

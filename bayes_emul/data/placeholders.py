@@ -22,8 +22,8 @@ _SINGLE_PRECISION, _ROUNDED_FILL = 1e-6, 1e-3  # 9.97e36 is how people write net
 
 def read_placeholders(y: Floats, failed: Any, rows: pd.Index) -> tuple[Bools, tuple[str, ...]]:
     """Which values mark a failure, and a note if the user did not say so."""
-    if failed is not None:
-        return _stated_placeholders(failed, y), ()
+    if (stated := stated_placeholders(failed)) is not None:
+        return _among(y, stated), ()
     if not (found := _find_placeholders(y)).any():
         return found, ()
     codes = shortened([f"{code:g}" for code in np.unique(y[found])], 3)
@@ -50,15 +50,21 @@ def describe_plateau(y: Floats, names: Sequence[str], settings: Ints) -> list[st
     return []
 
 
-def _stated_placeholders(failed: Any, y: Floats) -> Bools:
-    """Which of the values `y` are among those that `failed=` names."""
+def stated_placeholders(failed: Any) -> tuple[float, ...] | None:
+    """The numbers that `failed=` names, or None if it was left out."""
+    if failed is None:
+        return None
     values = list(failed) if isinstance(failed, list | tuple | set | np.ndarray) else [failed]
     if any(isinstance(value, bool) or not isinstance(value, Real) for value in values):
         raise DataError(
             f"failed is {failed!r}. Give the number that marks a failed run, or a list of them."
         )
+    return tuple(map(float, values))
+
+
+def _among(y: Floats, placeholders: tuple[float, ...]) -> Bools:
     found = np.zeros(y.shape, dtype=bool)
-    for value in map(float, values):
+    for value in placeholders:
         tolerance = _ROUNDED_FILL if abs(value) > 1e30 else _SINGLE_PRECISION
         found |= np.isclose(y, value, rtol=tolerance, atol=0.0, equal_nan=True)
     return found

@@ -165,4 +165,6 @@ def test_drifting_errors_widen_the_posterior_alike_for_a_curve_and_for_rows():
 )
 def test_errors_that_cannot_be_are_refused(y, settings, message):
     with pytest.raises(be.DataError, match=message):
-        be.Calibration(line, be.Observations({"x": [1, 2]}, y, **settings), {"theta": (0, 1)})
+        be.Calibration(
+            line, be.Observations({"x": [1, 2]}, y, **settings), {"theta": (0, 1)}
+        ).sample()

@@ -238,6 +238,16 @@ def test_a_noisy_simulator():
     assert_exact(posterior, lambda mean: stats.norm.logpdf(Y, mean, 0.05), within=0.35)
 
 
+def test_a_mean_of_realisations_needs_a_noisy_simulator():
+    rng, field = np.random.default_rng(0), be.Observations(None, Y[None], sd=0.03, realisations=4)
+    model = be.Calibration(lambda a, k: decay(T, a, k) + rng.normal(0, 0.04, 6), field, PRIORS)
+    for settings in ({}, {"budget": 10}):
+        with pytest.raises(be.DataError, match="realisations counts"):
+            model.sample(**settings, **QUICK)
+    posterior = model.sample(budget=20, batch=10, draws=50, stochastic=True, **QUICK)
+    assert posterior.experiment().observations.realisations == 4 and len(posterior.runs) == 20
+
+
 def test_proposals_by_hand_lie_at_the_settings_and_near_the_posterior():
     laws, field = {"t": (0, 2), **PRIORS}, be.Observations({"t": T}, Y, sd=0.03)
     x = be.design(laws, 14, seed=1)

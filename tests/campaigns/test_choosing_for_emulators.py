@@ -77,6 +77,14 @@ def test_proposals_avoid_failures_which_an_update_adds_to():
     assert emulator.propose(8, seed=1)["a"].max() < 0.72
 
 
+def test_an_update_remembers_the_placeholder_after_saving(tmp_path):
+    x = be.design(UNIT, 24, seed=2)
+    y = np.where(x["a"] > 0.8, 0.25, wave(x))
+    be.emulate(x[:20], y[:20], inputs=UNIT, failed=0.25, **QUICK).save(tmp_path / "fit.nc")
+    emulator = be.load(tmp_path / "fit.nc").update(x[20:], np.full(4, 0.25))
+    assert len(emulator.failed) == np.sum(y[:20] == 0.25) + 4
+
+
 def test_discrete_settings_are_repeated_only_for_a_noisy_simulator():
     laws = {"n": stats.randint(0, 4), "metal": be.Categorical(["tin", "iron"])}
     x = pd.DataFrame({"n": [0, 1, 2, 3, 0, 3], "metal": ["tin"] * 4 + ["iron"] * 2})

@@ -167,3 +167,13 @@ def test_waves_from_the_command_line(plain, tmp_path, monkeypatch, capsys):
     assert be.load("two/match.nc").fraction == pytest.approx(0.18, abs=0.005)
     assert pd.read_csv("two/next.csv")["a"].between(0.35, 0.65).sum() == 7
     assert "of the space is not ruled out" in (tmp_path / "two/report.html").read_text()
+
+
+def test_a_negative_binomial_takes_a_known_spread():
+    x = be.design({"rate": (1, 200)}, 12, seed=1)
+    emulator = be.emulate(x, x["rate"].rename("count"), method=be.GaussianProcess(), seed=1)
+    shares = []
+    for spread in (0.01, 0.15):
+        field = be.Observations(None, [60], error="negative_binomial", sd=spread)
+        shares.append(be.history_match(emulator, field, {"rate": (1, 200)}, seed=1).fraction)
+    assert 0.1 < shares[0] < shares[1] < 0.8

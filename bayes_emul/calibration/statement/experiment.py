@@ -124,12 +124,8 @@ class Experiment:
         if discrepancy == "auto":
             is_curve = self.emulator and self.emulator.outputs.coordinate is not None
             discrepancy = GPDiscrepancy() if design or is_curve or observations.coordinate else None
-        noisy = self.emulator and self.emulator.stochastic
-        if not noisy and 1 < observations.realisations < np.inf:
-            raise DataError(
-                "realisations counts the runs of a noisy simulator, but this is not an emulator "
-                "of one. Leave it out, or fit the emulator with stochastic=True."
-            )
+        if self.emulator:  # a function may yet be given a budget, and called noisy
+            self.check_realisations(self.emulator.stochastic)
         return changed(
             self,
             observations=changed(observations, x=kept),
@@ -137,6 +133,15 @@ class Experiment:
             parameters=tuple(own),
             unused=unused,
         )
+
+    def check_realisations(self, noisy: bool) -> None:
+        """Refuse a number of realisations unless the simulator is `noisy`."""
+        if not noisy and 1 < self.observations.realisations < np.inf:
+            raise DataError(
+                "realisations counts the runs of a noisy simulator, but this is not an emulator "
+                "of one. Leave it out, or fit the emulator with stochastic=True. A function or "
+                "a program takes that beside a budget."
+            )
 
     def oriented(self, outputs: int) -> "Experiment":
         """A copy whose `y` has a row per observation, given how many `outputs` there are."""

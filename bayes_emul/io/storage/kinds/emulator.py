@@ -88,6 +88,7 @@ KINDS = [
             "bounds": Field("The stated lower and upper bounds, or null", "end output"),
             "robust": Field("Whether wild runs are looked for"),
             "varying_noise": Field("Whether the noise varies; null if the runs decide"),
+            "placeholders": Field("The numbers stated to mark a failed run, or null", absent=None),
         },
     ),
     Kind(
