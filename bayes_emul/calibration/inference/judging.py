@@ -4,27 +4,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_emul._numerics.arrays import Floats
+from bayes_emul._numerics.arrays import Floats, Ints
 from bayes_emul.calibration.model.interpolation import Reference, shortened
 from bayes_emul.calibration.model.likelihood import Likelihood
 from bayes_emul.calibration.model.low_rank import LowRankLikelihood
-from bayes_emul.calibration.model.unknowns import Values, batches, joined, take, thinned
+from bayes_emul.calibration.model.unknowns import Values, batches, count_of, joined, take, thinned
 
 _MOST_EXACT, _LEAST_RANK = 500, 256
 """Up to so many cells the exact form is the judge. Beyond, one of at least that rank is."""
+_FEWEST_CHECKED, _MOST_CHECKED = 28, 128
+"""Draws, for a judge of many cells and for the exact one, which is far quicker."""
+_MOST_TAILS, _TAIL_SHARE = 24, 0.01
 _PROBES, _FALL_ERROR, _FALL_SHARE = 32, 0.5, 0.25
 
 
 class Checks(NamedTuple):
-    """Some `points`, and the log likelihood that is `wanted` there."""
+    """Some `points`, the log likelihood that is `wanted` there, and each one's `share`."""
 
     points: Values
     wanted: Floats
+    shares: Floats
 
     def error(self, form: Likelihood) -> float:
         """The sd of the `form`'s error."""
-        errors = (_log_likelihood(form, self.points) - self.wanted)[np.isfinite(self.wanted)]
-        return float(np.nan_to_num(np.std(errors), nan=np.inf))
+        used = np.isfinite(self.wanted)
+        errors, shares = (_log_likelihood(form, self.points) - self.wanted)[used], self.shares[used]
+        errors -= errors @ shares / shares.sum()
+        return float(np.nan_to_num(np.sqrt(errors**2 @ shares / shares.sum()), nan=np.inf))
 
 
 class Judge:
@@ -47,10 +53,14 @@ class Judge:
         self.form = LowRankLikelihood.of(self.reference, self.rank, exact_noise=True)
 
     def checks(self, draws: Values) -> Checks:
-        """The draws, and any with shorter lengths that fit better, which a coarse form hides."""
-        wanted, experiments = _log_likelihood(self.form, draws), self.exact.experiments
+        """Some of the draws, and any with shorter lengths that fit better, which forms can hide."""
+        bulk = thinned(draws, _FEWEST_CHECKED if self.rank else _MOST_CHECKED)
+        tails = take(draws, self._tail_rows(draws))
+        points, experiments = joined([bulk, tails]), self.exact.experiments
+        shares = np.repeat([1 / count_of(bulk), _TAIL_SHARE], [count_of(bulk), count_of(tails)])
+        wanted = _log_likelihood(self.form, points)
         if self.reference is None or not any(each.discrepancy_length for each in experiments):
-            return Checks(draws, wanted)
+            return Checks(points, wanted, shares)
         varied = [few := thinned(draws, 1)]
         for each in experiments:
             if (sd := each.discrepancy_sd) and not sd.fixed:  # as large as the errors that hide it
@@ -61,7 +71,22 @@ class Judge:
         )
         found = _log_likelihood(self.form, probes)
         better = found > np.nanmax(wanted) + 2
-        return Checks(joined([draws, take(probes, better)]), np.append(wanted, found[better]))
+        return Checks(
+            joined([points, take(probes, better)]),
+            np.append(wanted, found[better]),
+            np.append(shares, np.full(better.sum(), shares[0])),
+        )
+
+    def _tail_rows(self, draws: Values) -> Ints:
+        """The middles of the tails, where short cuts fail: short lengths, and far parameters."""
+        count, experiments = count_of(draws), self.exact.experiments
+        lengths = (each.discrepancy_length for each in experiments)
+        tails = [draws[each.name].reshape(count, -1) for each in lengths if each]
+        if experiments[0].emulator:
+            for name in experiments[0].experiment.parameters:
+                tails += [sign * draws[name].reshape(count, -1) for sign in (1, -1)]
+        order = np.argsort(np.hstack([np.empty((count, 0)), *tails])[:, :_MOST_TAILS], axis=0)
+        return np.unique(order[int(count * _TAIL_SHARE / 2)])
 
 
 def holds_far_out(form: Likelihood) -> bool:

@@ -25,9 +25,9 @@ _FAR_OFF = 4
 """A rank whose error is so many times the tolerance is at least doubled."""
 _FEWEST_CELLS = 120
 """Up to here the exact form is about as quick."""
-_CHECKED, _FIRST_RANK = 32, 48
-_RANKS = np.geomspace(32, CANDIDATES, 13).round().astype(int)
-"""A lower rank would be no quicker, and would more often have to be raised."""
+_KEPT_DRAWS, _FIRST_RANK = 32, 48
+_RANKS = np.geomspace(_FIRST_RANK, CANDIDATES, 12).round().astype(int)
+"""A lower rank would be little quicker, and would more often have to be raised."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,7 @@ def at_resolutions(model: Model, resolutions: tuple[Resolution | None, ...]) -> 
 
 def first_guess(model: Model, rng: np.random.Generator) -> Refined:
     """Rough forms for the whole prior, which serve to find the posterior."""
-    resolution = Resolution(model.prior_values(_CHECKED, rng), _FIRST_RANK)
+    resolution = Resolution(model.prior_values(_KEPT_DRAWS, rng), _FIRST_RANK)
     return at_resolutions(
         model, tuple(resolution if is_reducible(e) else None for e in model.likelihoods)
     )
@@ -95,7 +95,7 @@ def refined(
     local: bool = True,
 ) -> Refined:
     """Forms of the exact `model` that are good at `draws`. Those `present` stay if they are."""
-    found, draws = list[_Choice](), thinned(draws, _CHECKED)
+    found = list[_Choice]()
     for k, exact in enumerate(model.likelihoods):
         resolution = present and present.resolutions[k]
         if (present and not resolution) or not (is_refinable if local else is_reducible)(exact):
@@ -113,16 +113,17 @@ def refined(
 
 
 def _choose(exact: Likelihood, draws: Values, local: bool) -> _Choice:
-    judge = Judge(exact, Reference(exact, draws) if is_reducible(exact) else None)
+    few = thinned(draws, _KEPT_DRAWS)
+    judge = Judge(exact, Reference(exact, few) if is_reducible(exact) else None)
     form, rank, error, checks = _lowest_rank(judge, draws)
     degrees = degrees_for(form.signal.response) if local else []
     for reach, degree in product((WIDE_REACH, NARROW_REACH), degrees):
-        form.signal.local = _local_form(form, draws, degree, reach)
+        form.signal.local = _local_form(form, few, degree, reach)
         is_close = (total := checks.error(form)) <= max(TOLERANCE / 2, error + TOLERANCE / 10)
         if is_close and (reach == NARROW_REACH or holds_far_out(form)):
-            return _Choice(form, Resolution(draws, rank, degree, reach), total, judge)
+            return _Choice(form, Resolution(few, rank, degree, reach), total, judge)
     form.signal.local = None
-    return _Choice(form, Resolution(draws, rank), error, judge) if rank else _Choice(form)
+    return _Choice(form, Resolution(few, rank), error, judge) if rank else _Choice(form)
 
 
 def _lowest_rank(judge: Judge, draws: Values) -> tuple[Likelihood, int, float, Checks]:
