@@ -7,9 +7,11 @@ from collections.abc import Callable
 import pandas as pd
 
 import bayes_emul as be
-from benchmarks import workloads
+from benchmarks import sizes, workloads
 from benchmarks.measuring import Results
 from benchmarks.problems import NINE
+
+_LONG_JOB = 5.0  # seconds; the goal is for those
 
 
 def _wall_seconds(job: Callable[..., object], workers: int, repeats: int) -> float:
@@ -33,13 +35,14 @@ def run(results: Results) -> None:
         "Stack, noisy Friedman": fit,
         "Stack, wing weight": smooth,
     }
-    for count in (20,) if results.quick else (20, 100):
-        model = workloads.field_calibration(emulator, workloads.field_problem(count))
-        jobs[f"calibration, {count} observations"] = model.sample
+    jobs["calibration, 20 observations"] = workloads.field_calibration(emulator, data).sample
+    if not results.quick:
+        jobs["calibration, 3 curves"] = sizes.curves(sizes.curve_emulator(), 3, 100).sample
+        jobs["calibration, 1,000 on a plane"] = sizes.scattered(emulator, 1000, 2).sample
     repeats = 1 if results.quick else 2
     rows = {name: [_wall_seconds(job, n, repeats) for n in (1, 2)] for name, job in jobs.items()}
     table = pd.DataFrame(rows, ["one core", "two cores"]).T.rename_axis("job")
     table["speed-up"] = table["one core"] / table["two cores"]
     results.table("Wall seconds on one and on two cores", table)
-    for name, speed_up in table["speed-up"].items():
+    for name, speed_up in table["speed-up"][table["one core"] > _LONG_JOB].items():
         results.target(f"Speed-up on two cores, {name}", speed_up, least=1.7)
