@@ -88,8 +88,13 @@ def _measure_made(make: object, *arguments: object) -> dict[str, float]:
 
 
 def run(results: Results) -> None:
-    data, scale = workloads.field_problem(100), 10 if results.quick else 1
-    field, curve = workloads.field_emulator(data), curve_emulator()
+    many_values(results)
+    other_sizes(results)
+
+
+def many_values(results: Results) -> None:
+    scale = 10 if results.quick else 1
+    field, curve = workloads.field_emulator(workloads.field_problem(100)), curve_emulator()
     measure(scattered(field, 130, 1))  # loads or compiles the hot loops
     problems = {
         "3 curves of 100 points": (10, curves, curve, 3, 100),
@@ -106,6 +111,10 @@ def run(results: Results) -> None:
         results.target(f"Seconds for {name}", rows[name, 0]["seconds"], most=most)
     results.table("Sampling", pd.DataFrame(rows).T.rename_axis(["problem", "variant"]))
 
+
+def other_sizes(results: Results) -> None:
+    """Many parameters, many points to predict, and many inputs."""
+    data, scale = workloads.field_problem(100), 10 if results.quick else 1
     model, means, sds = linear(150 // scale)
     posterior, seconds = timed(model.sample, seed=1)
     errors = (posterior.summary()["mean"] - means) / sds
@@ -113,7 +122,7 @@ def run(results: Results) -> None:
     results.target("Their largest R-hat", posterior.convergence["r_hat"].max(), most=1.01)
     results.target("Their worst mean, in sds", errors.abs().max(), most=0.2)
 
-    posterior = workloads.field_calibration(field, data).sample(seed=1)
+    posterior = workloads.field_calibration(workloads.field_emulator(data), data).sample(seed=1)
     points = np.random.default_rng(2).uniform(-1, 1, (100_000 // scale**2, 2))
     seconds = timed(lambda: posterior.predict(points).to_frame())[1]
     results.target("Seconds to predict 100,000 points, with intervals", seconds, most=15)
@@ -121,4 +130,4 @@ def run(results: Results) -> None:
     outputs = 1 if results.quick else 4
     wide, seconds = timed(be.emulate, *wide_table(outputs), seed=1)
     results.target("Seconds to fit each output of 45 inputs", seconds / outputs, most=6)
-    results.target("Seconds for its Sobol indices", timed(wide.sobol, output="y0")[1], most=2)
+    results.target("Seconds for its Sobol indices", timed(wide.sobol, outputs="y0")[1], most=2)
