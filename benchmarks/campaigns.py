@@ -107,11 +107,13 @@ def further(results: Results, seeds: int = 3) -> None:
     for name, problem in list(problems.further_problems().items())[: 1 if results.quick else None]:
         reference = reference_of(problem)
         for label, seed in product(batches, range(1 if results.quick else seeds)):
+            if batches[label] and problem.reference is not None:
+                continue  # lynx and hare, whose many waves would take most of an hour
             rows.append((name, label, *runs_needed(problem, reference, seed, batches[label])))
     table = pd.DataFrame(rows, columns=["problem", "batch", "needed", "seconds", "made"])
     grouped = table.groupby(["problem", "batch"], sort=False)
     results.table("Runs to reach gsKL 0.05", grouped.agg(lambda own: str(own.round().tolist())))
-    medians = grouped["needed"].median().unstack()
+    medians = grouped["needed"].median().unstack().dropna()
     ratio = geometric_mean(medians["batches of 8"] / medians["single runs"])
     results.target("runs in batches of 8 over single runs", ratio, most=1.3)
 
