@@ -144,6 +144,11 @@ class Process(Member):
         anchors = _spread_like(local.points, local.kernel, rng)
         rounding = 4 * local.jitter * local.kernel.diagonal(anchors).max()
         root, kept = pivoted_root(self.covariance(anchors), rounding * self.scale_variance)
+        if len(kept) == 0:  # only rounding is unknown, so every path is the mean
+            on_runs, trend = (
+                np.tile(own, (count, 1)) for own in (local.weights, self.coefficients)
+            )
+            return local.points, on_runs, trend
         anchors = anchors[kept]
         draws = rng.standard_normal((len(kept), count)) * self._stretches(count, rng).T
         # A path is mean(z) + covariance(z, anchors) @ pulls, written out term by term.
