@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayes_emul.api.emulator import Emulator
 from bayes_emul.calibration.results.posterior import SampledPosterior
-from bayes_emul.campaigns.choosing.batches import MOST_PROPOSED
+from bayes_emul.campaigns.choosing.batches import MOST_PROPOSED, batch_table
 from bayes_emul.campaigns.choosing.for_posterior import propose_for_posterior
 from bayes_emul.data.checks import check_whole
 from bayes_emul.data.errors import DataError
@@ -55,11 +55,10 @@ class GrowingPosterior(SampledPosterior):
         check_whole("The number of runs", count, 1, MOST_PROPOSED)
         own, rng = self.experiment(self._emulated(experiment)), Execution.create(seed).rng()
         assert own.emulator is not None
-        cheaper, prices = own.emulator.cheaper, read_costs(costs, own.emulator.cheaper)
+        prices = read_costs(costs, own.emulator.cheaper)
         with single_threaded_blas():
             x, levels = propose_for_posterior(self.model, own, self.values, count, prices, rng)
-        chosen = own.emulator.inputs.decode(x)
-        return chosen if cheaper is None or costs is None else cheaper.with_levels(chosen, levels)
+        return batch_table(own.emulator, x, levels, prices)
 
     def _emulated(self, name: str | None) -> str:
         """The name of an experiment that has an emulator."""

@@ -90,8 +90,9 @@ def _columns(frame: pd.DataFrame, outputs: Sequence[str], what: str) -> pd.DataF
 def _joined(emulator: FittedEmulator, x: pd.DataFrame, y: np.ndarray, failed: Any) -> RunTable:
     """The old runs and the new, checked as one table."""
     old, space = emulator.table, replace(emulator.inputs, times={}, derived=())
-    cheaper, earlier = emulator.cheaper, space.decode(old.x)
-    if cheaper is not None:
+    if (cheaper := emulator.cheaper) is None:
+        earlier = space.decode(old.x)
+    else:
         old, levels = pool_levels(old, cheaper)
         earlier = cheaper.with_levels(space.decode(old.x), levels)
     labels = [f"{k} (of the earlier runs)" for k in range(len(old.x))]

@@ -96,7 +96,8 @@ def holds_far_out(form: Likelihood) -> bool:
     """
     local = form.signal.local
     assert local is not None
-    probes, top = local.spread_out(_PROBES, seed=1), _log_likelihood(form, local.draws)[0]
+    probes = local.spread_out(_PROBES, seed=1)
+    top = _log_likelihood(form, take(local.draws, slice(1)))
     rough = top - _log_likelihood(form, probes)
     form.signal.local = None
     exact, form.signal.local = top - _log_likelihood(form, probes), local

@@ -84,6 +84,12 @@ def choose_batch(
     return chosen[0], chosen[1]
 
 
+def batch_table(emulator: FittedEmulator, x: Floats, levels: Ints, costs: Floats) -> pd.DataFrame:
+    """Chosen runs in the user's terms, with their levels if there were several to choose from."""
+    table, cheaper = emulator.inputs.decode(x), emulator.cheaper
+    return cheaper.with_levels(table, levels) if cheaper and len(costs) > 1 else table
+
+
 def success_chances(emulator: FittedEmulator, x: Floats) -> Floats:
     """The chance that a run gives a result, at each row of an array like `emulator.x`."""
     return 1 - emulator.failure_coded(x)

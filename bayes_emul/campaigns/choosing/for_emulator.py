@@ -7,7 +7,12 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from bayes_emul._numerics.arrays import Floats
-from bayes_emul.campaigns.choosing.batches import MOST_PROPOSED, choose_batch, success_chances
+from bayes_emul.campaigns.choosing.batches import (
+    MOST_PROPOSED,
+    batch_table,
+    choose_batch,
+    success_chances,
+)
 from bayes_emul.campaigns.feasible import feasible_quantiles, meets, read_constraints
 from bayes_emul.data.checks import check_whole
 from bayes_emul.data.fidelity import read_costs
@@ -27,7 +32,7 @@ def propose_for_emulator(
     """The inputs of `count` runs, best first, and their levels too if there are `costs`."""
     check_whole("The number of runs", count, 1, MOST_PROPOSED)
     emulator.require_error_estimate()
-    cheaper, prices = emulator.cheaper, read_costs(costs, emulator.cheaper)
+    prices = read_costs(costs, emulator.cheaper)
     space, size = emulator.inputs, _POINTS + 2 * count
     constraints = read_constraints(constraints, space.names)
     targets = space.from_unit(feasible_quantiles(space, constraints, count, size, rng))
@@ -44,8 +49,7 @@ def propose_for_emulator(
         for row, surrogate in zip(weights, emulator.surrogates, strict=True):
             row *= _error_scale(surrogate, runs, z)
     rows, levels = choose_batch(emulator, targets, weights, candidates, count, prices)
-    chosen = space.decode(candidates[rows])
-    return chosen if cheaper is None or costs is None else cheaper.with_levels(chosen, levels)
+    return batch_table(emulator, candidates[rows], levels, prices)
 
 
 def _importance(emulator: FittedEmulator, z: Floats) -> Floats:
