@@ -8,6 +8,43 @@ from bayes_emul._numerics.arrays import Bools, Floats, Terms
 from bayes_emul.basis.polynomials import Basis
 from bayes_emul.kernels.kernel import Kernel
 
+_SAME_POINT = 0.05  # so that rounding leaves no error at a run
+
+
+@dataclass(frozen=True, eq=False)
+class Band:
+    """A rough error beside one front, where the runs are too sparse to show its place and profile.
+
+    Its sd is `height` on the front, and falls to zero where the front's polynomial reaches `width`
+    and at each of the `runs` (k, d + 1) within that. Its correlation is `kernel`. Points are their
+    d inputs followed by that polynomial.
+    """
+
+    front: int
+    height: float
+    width: float
+    runs: Floats
+    kernel: Kernel
+
+    def points(self, coordinates: Floats) -> Floats:
+        """Pick the band's points (..., d + 1) from all the coordinates (..., d + 2F)."""
+        size = self.runs.shape[1] - 1
+        return coordinates[..., np.append(np.arange(size), size + 2 * self.front)]
+
+    def sd(self, coordinates: Floats) -> Floats:
+        """Return the error's sd (...) at some coordinates (..., d + 2F)."""
+        points = self.points(coordinates)
+        sd = self.height * np.maximum(1 - (points[..., -1] / self.width) ** 2, 0.0) ** 2
+        nearness = self.kernel.matrix(points[sd > 0], self.runs).max(axis=1, initial=0.0)
+        sd[sd > 0] *= np.sqrt(np.maximum(1 - nearness**2 - _SAME_POINT, 0.0))
+        return sd
+
+    def add_to(self, out: Floats, a: Floats, b: Floats) -> None:
+        """Add its covariance to `out` (B, m, n), for batches of coordinates (B or 1, m or n, :)."""
+        if (right := self.sd(b)).any() and (left := self.sd(a)).any():
+            correlation = self.kernel.matrices(self.points(a), self.points(b))
+            out += left[:, :, None] * correlation * right[:, None]
+
 
 @dataclass(frozen=True, eq=False)
 class FrontKernel:
@@ -15,7 +52,8 @@ class FrontKernel:
 
     A front is where a polynomial `u(z)` is zero, whose `terms` (K, d) have a row of `coefficients`
     (F, K). Its coordinates are `u` and `side(sharpness * u)`. A step, a kink and a narrow ridge
-    along the front are all smooth functions of those two.
+    along the front are all smooth functions of those two. The `bands` are added; they vanish at
+    the runs, so they change no mean.
     """
 
     inner: Kernel
@@ -23,6 +61,7 @@ class FrontKernel:
     terms: Terms
     coefficients: Floats
     sharpness: Floats
+    bands: tuple[Band, ...] = ()
 
     @property
     def categorical(self) -> Bools:
@@ -37,18 +76,26 @@ class FrontKernel:
 
     def matrix(self, a: Floats, b: Floats) -> Floats:
         """Return the kernel (m, n) between points `a` (m, d) and `b` (n, d)."""
-        return self.inner.matrix(self.coordinates(a), self.coordinates(b))
+        return self.matrices(a[None], b[None])[0]
 
     def matrices(self, a: Floats, b: Floats) -> Floats:
         """Return `matrix` for batches (B or 1, m, d) and (B or 1, n, d)."""
-        return self.inner.matrices(self.coordinates(a), self.coordinates(b))
+        left, right = self.coordinates(a), self.coordinates(b)
+        total = self.inner.matrices(left, right)
+        for band in self.bands:
+            band.add_to(total, left, right)
+        return total
 
     def diagonal(self, z: Floats) -> Floats:
         """Return the kernel (n,) between each point and itself."""
-        return self.inner.diagonal(self.coordinates(z))
+        coordinates = self.coordinates(z)
+        return self.inner.diagonal(coordinates) + sum(b.sd(coordinates) ** 2 for b in self.bands)
 
     def slope(self, a: Floats, b: Floats, j: int) -> Floats:
-        """Return the derivative (m, n) of `matrix` with respect to input `j` of `a`."""
+        """Return the derivative (m, n) of `matrix` with respect to input `j` of `a`.
+
+        The bands have no derivative, and are left out.
+        """
         left, right = self.coordinates(a), self.coordinates(b)
         total = self.inner.slope(left, right, j)
         for f, rise in enumerate(self.coefficients @ self.basis.slopes(a, self.terms, j)):

@@ -17,6 +17,7 @@ _LOG_SHARPNESS, _LOG_SHARPNESS_SD = 1.0, 2.5
 _LOG_SHARPNESS_RANGE = (-2.0, 7.0)
 _COEFFICIENT_STRIDE, _LOG_SHARPNESS_STRIDE = 0.15, 0.4
 """Long steps. A front that sharpens slowly has time to pass between the runs on its two sides."""
+_SPARE_RUNS = 11
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,11 @@ class Problem:
     rows: Ints
     columns: Floats
     scales: Floats
+
+    @property
+    def least_gain(self) -> float:
+        """A gain in log evidence that matters: it takes about a fifth off the error."""
+        return 5.0 + 0.2 * len(self.rows)
 
     def subset(self, rows: Ints) -> "Problem":
         """Return the same for some of the runs."""
@@ -107,6 +113,36 @@ class FrontFit:
         return len(self.process.structure.positions)
 
     @property
+    def levels(self) -> Floats:
+        """Each front's polynomial at each run, (F, n)."""
+        return self.placement.coefficients @ self.problem.columns
+
+    @property
+    def within(self) -> Ints:
+        """How many runs lie within each front's width, (F,)."""
+        return np.sum(np.abs(self.levels) < np.exp(-self.placement.log_sharpness)[:, None], axis=1)
+
+    @property
+    def dividing(self) -> list[int]:
+        """The fronts with runs on both sides. Any other only lends the process its polynomial."""
+        return np.flatnonzero(np.ptp(np.sign(self.levels), axis=1) == 2).tolist()
+
+    def nearest(self, front: int) -> Ints:
+        """Return the positions of the runs that place a front: a few more than it has terms."""
+        count = min(self.placement.free[front].sum() + _SPARE_RUNS, len(self.problem.rows) // 3)
+        return np.argsort(np.abs(self.levels[front]), kind="stable")[:count]
+
+    def level_coordinate(self, front: int) -> int:
+        """Return which of the process's coordinates is a front's polynomial. Its side is next."""
+        return self.problem.data.z.shape[1] + 2 * front
+
+    def mean(self, coordinates: Floats) -> Floats:
+        """Return the posterior mean (m,) at points that have the fronts' coordinates too."""
+        process = self.process
+        constant = np.linalg.solve(process.triangle, process.projection)
+        return constant + process.kernel.matrix(coordinates, process.data.z) @ process.weights
+
+    @property
     def room(self) -> Floats:
         """The farthest that each free hyperparameter may move down and up, and a long step."""
         placement = self.placement
@@ -181,7 +217,7 @@ class FrontFit:
 
         by_coefficient, by_sharpness = [], []
         for f, (row, free) in enumerate(zip(placement.coefficients, placement.free, strict=True)):
-            at = self.problem.data.z.shape[1] + 2 * f
+            at = self.level_coordinate(f)
             level, sharpness = z[:, at], np.exp(placement.log_sharpness[f])
             moves = self.problem.columns[free] - np.outer(np.append(0.0, row[free][1:]), level)
             steepness = sharpness * side_slope(sharpness * level)

@@ -12,8 +12,10 @@ from bayes_emul.emulators.members.fronts import FrontKernel
 from bayes_emul.emulators.members.process import Process
 from bayes_emul.emulators.members.surrogate import Surrogate
 from bayes_emul.emulators.methods.classical import distinct_runs
+from bayes_emul.emulators.methods.fronts.bands import bands
 from bayes_emul.emulators.methods.fronts.likelihood import FrontFit, Placement, Problem
 from bayes_emul.emulators.methods.fronts.search import FrontSearch
+from bayes_emul.emulators.methods.fronts.steps import hardened, placements
 from bayes_emul.emulators.methods.gaussian_process.method import WIDENING_POWER, GaussianProcess
 from bayes_emul.emulators.methods.gaussian_process.ranking import optimism
 from bayes_emul.emulators.methods.protocol import Runs, StackSettings
@@ -25,9 +27,6 @@ _SEARCH_RUNS, _MOST_RUNS = 250, 600
 _MOST_INPUTS, _DEGREE = 10, 5
 _LINEAR_SCALE, _CURVED_SCALE = 0.3, 0.03
 """The prior scales of a front's coefficients: it is flat unless the runs show otherwise."""
-_PAIRS = 3
-"""Predictions mix twice this many placements, since a step may lie anywhere between two runs."""
-_BISECTIONS, _RISE_TOLERANCE = 6, 0.3
 _FEWEST_LEVELS = 8
 """On a grid that is coarser in two inputs, a front can pass through every run and be wrong."""
 _PLAIN = GaussianProcess(kernel="matern52", radial=True, starts=1)
@@ -56,9 +55,14 @@ class Fronts:
         with single_threaded_blas():
             search, problem, fit = self._find(runs, execution)
             fit = search.smoothed(_polished(search, problem, fit))
-            fits = _draws(fit, execution.child(2).rng()) if _has_step(fit) else [fit]
+            fits = placements(hardened(fit, execution.check_stop), execution.child(2).rng())
             widening = optimism(fit.freedom(), len(fit.problem.rows)) ** WIDENING_POWER
-            members = tuple(_process(each, search, widening) for each in fits)
+            first, *others = fits
+            # One placement carries the bands of all, so that they are a rare and large error.
+            members = (
+                _process(first, search, widening, len(fits)),
+                *(_process(each, search, widening) for each in others),
+            )
         weights, labels = np.full(len(members), 1 / len(members)), ("Fronts",) * len(members)
         return Surrogate(members, weights, labels=labels, details={"fronts": len(fit.placement)})
 
@@ -123,51 +127,15 @@ def _polished(search: FrontSearch, problem: Problem, fit: FrontFit) -> FrontFit:
     return search.polished(fit, problem.subset(np.sort(rows)))
 
 
-def _has_step(fit: FrontFit) -> bool:
-    """Return whether some front has too few runs within its width to fix where it lies."""
-    placement = fit.placement
-    levels = np.abs(placement.coefficients @ fit.problem.columns)
-    within = np.sum(levels < np.exp(-placement.log_sharpness)[:, None], axis=1)
-    return bool(np.any(within < placement.free.sum(axis=1)))
+def _process(fit: FrontFit, search: FrontSearch, widening: float, banded: int = 0) -> Process:
+    """Return the posterior process of the inputs alone, with the fronts inside its kernel.
 
-
-def _draws(fit: FrontFit, rng: np.random.Generator) -> list[FrontFit]:
-    """Draw the fronts' coefficients by implicit sampling, in opposite pairs.
-
-    Each goes in the direction of a draw from Laplace's approximation, as far as the true cost takes
-    to rise as that draw's does. So it reaches across the gap that the runs leave around a step.
+    It has the bands of `banded` placements.
     """
-    own = slice(fit.kernel_size, fit.kernel_size + fit.placement.free.sum())
-    root = np.linalg.cholesky(fit.curvature[1][own, own])
-    fits = []
-    for normal in rng.standard_normal((_PAIRS, len(root))):
-        step = np.zeros(len(fit.curvature[0]))
-        step[own] = np.linalg.solve(root.T, normal)
-        fits += [_at_rise(fit, sign * step, normal @ normal / 2) for sign in (1, -1)]
-    return fits
-
-
-def _at_rise(fit: FrontFit, step: Floats, rise: float) -> FrontFit:
-    """Return the fit along `step` at which the cost has risen by nearly `rise`."""
-    best, low, high, length = fit, 0.0, np.inf, 1.0
-    for _ in range(_BISECTIONS):
-        trial = fit.moved(length * step)
-        share = np.inf if trial is None else (trial.cost - fit.cost) / rise
-        if trial is not None and share <= 1 + _RISE_TOLERANCE:
-            best, low = trial, length
-            if share > 1 - _RISE_TOLERANCE:
-                break
-        else:
-            high = length
-        length = 2 * length if np.isinf(high) else (low + high) / 2
-    return best
-
-
-def _process(fit: FrontFit, search: FrontSearch, widening: float) -> Process:
-    """Return the posterior process of the inputs alone, with the fronts inside its kernel."""
     basis, terms, placement = search.basis, search.terms, fit.placement
     process = fit.process.process(basis, terms[:1], widening)
     assert process.local is not None and isinstance(process.local.kernel, Kernel)
-    sharpness = np.exp(placement.log_sharpness)
-    kernel = FrontKernel(process.local.kernel, basis, terms, placement.coefficients, sharpness)
+    fronts = placement.coefficients, np.exp(placement.log_sharpness)
+    errors = bands(fit, process.scale_variance / banded) if banded else ()
+    kernel = FrontKernel(process.local.kernel, basis, terms, *fronts, errors)
     return replace(process, local=replace(process.local, kernel=kernel, points=fit.problem.data.z))

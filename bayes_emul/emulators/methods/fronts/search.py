@@ -17,8 +17,6 @@ _THRESHOLDS = (0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9)
 _FIRST_LOG_RATIO = -6.0
 """A new front starts with no larger a nugget, so that what it should explain is not noise."""
 _ROUGH_STEPS, _FINE_STEPS = 10, 30
-_LEAST_GAIN, _LEAST_GAIN_PER_RUN = 5.0, 0.2
-"""A front must add this to the log evidence, which is to take about a fifth off the error."""
 _RIDGE = 0.01
 """How far the prior shrinks a proposed polynomial's curved terms."""
 _NUDGE = 1e-3
@@ -38,7 +36,7 @@ class FrontSearch:
 
     def run(self, fit: FrontFit, most: int) -> FrontFit:
         """Add up to `most` fronts to `fit`."""
-        least_gain = _LEAST_GAIN + _LEAST_GAIN_PER_RUN * len(fit.problem.data.y)
+        least_gain = fit.problem.least_gain
         for _ in range(most):
             starts = [self._placed(fit, *each) for each in self._directions(fit)]
             rough = [self._descend(start, _ROUGH_STEPS) for start in starts if start is not None]

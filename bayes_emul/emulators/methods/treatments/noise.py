@@ -135,6 +135,9 @@ def _learn(settings: _Pooled, forced: bool, execution: Execution) -> NoiseLaw | 
         runs = replace(settings.means, y=working, stochastic=True).subset(seen)
         runs = replace(runs, relative_noise=information[seen].mean() / information[seen])
         fit = Pilot(_MOST_SETTINGS).fit(runs, execution)
+        # Errors that scatter less than noise must are a pattern, which the runs alone have.
+        if fit.nugget < (scatter_of_noise := 1 / float(information[seen].mean())):
+            fit = Pilot(_MOST_SETTINGS, scatter_of_noise * runs.scale**2).fit(runs, execution)
         log_variances = np.maximum(fit.mean(settings.means.z), least)
         predicted = np.exp(log_variances)
         predicted[seen] = np.exp(np.maximum(runs.y - held_out(fit, runs)[0], least))

@@ -23,12 +23,14 @@ class Pilot:
     """One stationary process, fitted to `most_runs` of the runs, that predicts each from others."""
 
     most_runs: int = SCREENED_RUNS
+    nugget: float | None = None
 
     def fit(self, runs: Runs, execution: Execution) -> Surrogate:
         """The posterior given some of `runs`."""
         used = np.zeros(len(runs.y), dtype=bool)
         used[some_rows(len(runs.y), self.most_runs, execution)] = True
-        return extend_held_out(_PROCESS.fit(runs.subset(used), execution), runs, used)
+        process = replace(_PROCESS, nugget=self.nugget)
+        return extend_held_out(process.fit(runs.subset(used), execution), runs, used)
 
 
 def some_rows(count: int, most: int, execution: Execution) -> Ints:

@@ -1,6 +1,6 @@
 """The kernel of a process with fronts."""
 
-from bayes_emul.emulators.members.fronts import FrontKernel
+from bayes_emul.emulators.members.fronts import Band, FrontKernel
 from bayes_emul.io.storage.kinds.members import TERMS
 from bayes_emul.io.storage.schema import Field, Kind
 
@@ -16,6 +16,21 @@ KINDS = [
             "terms": TERMS,
             "coefficients": Field("Of each front's polynomial", "front term"),
             "sharpness": Field("For each front", listed=float),
+            "bands": Field("Each `band` is added to the kernel", absent=()),
+        },
+    ),
+    Kind(
+        "band",
+        Band,
+        "An error beside one front, whose points are the inputs followed by that front's `u`. Its "
+        "sd is `height (1 - (u / width)^2)^2 sqrt(0.95 - c^2)`, or 0 where either bracket is "
+        "negative. `c` is the greatest correlation with one of its runs.",
+        {
+            "front": Field("The front's position"),
+            "height": Field("In the kernel's units"),
+            "width": Field("In those of `u`"),
+            "runs": Field("The points of the runs within it", "run coordinate"),
+            "kernel": Field("The `kernel` that is its correlation"),
         },
     ),
 ]
