@@ -57,6 +57,29 @@ def test_reciprocal_of_a_lognormal(method):
     assert_estimate(moments.loc["variance"], 4.670774, 1e-2)
 
 
+def test_sampled_moments_reach_into_the_tails():
+    x = np.random.default_rng(0).normal(size=(60, 2))
+    laws = dict.fromkeys("ab", stats.norm())
+    y, method = np.exp(x @ [0.8, 0.6]), be.PolynomialChaos(degree=1)
+    moments = be.emulate(x, y, inputs=laws, method=method, transform="log", seed=1).moments()
+    assert_estimate(moments.loc["variance"], np.e * (np.e - 1), 2e-3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_polynomial_under_a_logarithm_is_not_followed_far_beyond_the_runs(seed):
+    """Followed to the ends of the laws, such fits give variances of 1e7 and more."""
+    rng = np.random.default_rng(seed)
+    x, many = rng.normal(size=(80, 2)), rng.normal(size=(400_000, 2))
+
+    def simulator(a, b):
+        return np.exp(0.8 * a + 0.6 * b + 0.3 * np.sin(2 * a))
+
+    y, laws = simulator(*x.T) * rng.lognormal(0, 0.05, 80), dict.fromkeys("ab", stats.norm())
+    moments = be.emulate(x, y, inputs=laws, method=CHAOS, transform="log", seed=1).moments()
+    assert_estimate(moments.loc["mean"], simulator(*many.T).mean(), 0.1)
+    assert 0.3 < moments.loc["variance", "estimate"] / simulator(*many.T).var() < 3
+
+
 @default_is_slow
 def test_a_normal_beside_a_binomial(method):
     rng = np.random.default_rng(0)

@@ -15,6 +15,7 @@ from bayes_emul.analysis.sensitivity.estimators import (
     along_orders,
     by_conditioning,
     pick_and_freeze,
+    weighted_moments,
 )
 from bayes_emul.analysis.sensitivity.integration import (
     Functions,
@@ -23,6 +24,7 @@ from bayes_emul.analysis.sensitivity.integration import (
     member_draws,
     transformed_functions,
 )
+from bayes_emul.analysis.sensitivity.reach import within_reach
 from bayes_emul.basis.polynomials import merge_terms
 from bayes_emul.emulators.members.protocol import Member
 from bayes_emul.emulators.members.surrogate import Surrogate
@@ -143,15 +145,17 @@ class Decomposition:
         return sparse.hstack([sparse.csr_array(block, dtype=float) for block in blocks], "csr")
 
     def _sampled(self, functions: Functions, count: int, crossed: bool = False) -> Floats:
-        estimator = along_orders if self.shares == "shapley" else pick_and_freeze
+        estimator = {"none": weighted_moments, "shapley": along_orders}.get(
+            self.shares, pick_and_freeze
+        )
         per_input = {"none": 0, "pairs": 2}.get(self.shares, 1)
         if self.shares == "inputs" and self.emulator.inputs.dependent:
             estimator, per_input = by_conditioning, 3
         statistic = partial(estimator, Estimate(self.shares, crossed))
-        hybrids = estimator is pick_and_freeze
+        hybrids = estimator in (pick_and_freeze, weighted_moments)
         return integrate(
             statistic,
-            functions,
+            within_reach(functions, self.emulator),
             self.emulator,
             count,
             self.rng,

@@ -33,8 +33,20 @@ class Estimate:
         """The mean (draws, q, 1) of two independent samples' values, and the first two parts."""
         mean = (at_a + at_b).mean(axis=-1, keepdims=True) / 2
         variance = sum(self.product(values - mean, values - mean) for values in (at_a, at_b)) / 2
-        shown = mean if self.crossed else mean[..., 0]
-        return mean, list(np.broadcast_arrays(shown, variance))
+        return mean, self.first_parts(mean, variance)
+
+    def first_parts(self, mean: Floats, variance: Floats) -> list[Floats]:
+        """A mean (draws, q, 1) and a variance, in one shape."""
+        return list(np.broadcast_arrays(mean if self.crossed else mean[..., 0], variance))
+
+
+def weighted_moments(wanted: Estimate, functions: Values, used: Ints, sample: Sample) -> Floats:
+    """The mean and the variance alone, by importance sampling."""
+    z, weights = sample.into_tails()
+    values = values_at(functions, z[None])[0]
+    mean = (values @ weights)[..., None]
+    variance = wanted.product(values - mean, (values - mean) * (len(z) * weights))
+    return np.stack(wanted.first_parts(mean, variance), axis=1)
 
 
 def pick_and_freeze(wanted: Estimate, functions: Values, used: Ints, sample: Sample) -> Floats:
@@ -51,7 +63,7 @@ def pick_and_freeze(wanted: Estimate, functions: Values, used: Ints, sample: Sam
         unchanged = np.zeros_like(values[0])
         return values[0], [found.get(j, unchanged) for j in range(sample.size)]
 
-    at_a, forward = changes(a, b, used[:0] if wanted.shares == "none" else used)
+    at_a, forward = changes(a, b, used)
     at_b, reverse = changes(b, a, used if wanted.shares == "pairs" else used[:0])
     mean, parts = wanted.moments(at_a, at_b)
     if wanted.shares == "inputs":

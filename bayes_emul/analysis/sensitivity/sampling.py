@@ -4,11 +4,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from bayes_emul._numerics.arrays import Floats, Ints
 from bayes_emul.data.inputs import InputSpace
 from bayes_emul.data.laws.joint import held_mask
+
+_WIDENING = 0.5
+"""What is added to the normal scores' sd, shared between the unbounded inputs. The weights then
+cost at most a sixth of the points."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +54,18 @@ class Sample:
     def b(self) -> Floats:
         """The second set of points, (points, inputs)."""
         return self._z(self._second)
+
+    def into_tails(self) -> tuple[Floats, Floats]:
+        """Both sets as one (points, inputs), spread wider where the laws allow, and their weights.
+
+        A plain sample stops short of the tails, where a steep output has much of its variance.
+        """
+        unbounded = np.array([np.isinf(law.support).any() for law in self.space.laws])
+        unit, sd = np.vstack(self.unit[:2]), 1 + _WIDENING / max(unbounded.sum(), 1)
+        scores = ndtri(unit[:, unbounded])
+        unit[:, unbounded] = ndtr(sd * scores)
+        weights = np.exp((1 - sd**2) / 2 * np.sum(scores**2, axis=1))
+        return self._z(self.space.from_unit(unit)), weights / weights.sum()
 
     @cached_property
     def order(self) -> Ints:
