@@ -346,6 +346,13 @@ def test_intervals_follow_the_noise(trial, settings, repeats):
     assert "varying_noise=False" in repr(emulator)
 
 
+def test_a_ripple_that_the_design_aliases_is_no_law_of_the_noise():
+    """At these runs the ripple's square is smooth in `a`, and between them it is not."""
+    x = be.design(dict.fromkeys("xa", (0.0, 1.0)), 60, seed=8)
+    y = x.a + x.x * x.a + 0.03 * np.sin(40 * x.x + 25 * x.a)
+    assert "varying_noise=False" not in repr(be.emulate(x, y.rename("y"), seed=8, workers=1))
+
+
 def test_each_output_has_its_own_noise_in_moments_and_draws():
     x, new = runs(30, "a", repeats=10), pd.DataFrame({"a": [0.1, 0.9]})
     even = x.a + 0.1 * np.random.default_rng(1).normal(size=len(x))

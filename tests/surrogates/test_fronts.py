@@ -10,6 +10,7 @@ from surrogate_helpers import STANDARD, fit, standard_runs
 import bayes_emul as be
 from bayes_emul import Fronts
 from bayes_emul.emulators.methods.fronts.likelihood import FrontFit
+from bayes_emul.emulators.methods.fronts.steps import normals_in_cone
 from bayes_emul.mcmc.running.execution import Execution
 
 NEW = np.random.default_rng(7).uniform(*STANDARD, (1000, 3))
@@ -51,6 +52,39 @@ def test_the_gradient_matches_differences():
     steps = 1e-6 * np.eye(at.room.shape[1])
     differences = [(at.moved(each).cost - at.moved(-each).cost) / 2e-6 for each in steps]
     np.testing.assert_allclose(at.curvature[0], differences, rtol=1e-4, atol=1e-4)
+
+
+def test_draws_in_a_cone_match_rejection_sampling():
+    rng = np.random.default_rng(0)
+    walls = np.array([[1.0, 0, 0], [0.6, 0.8, 0], [0, -0.6, 0.8], [0.8, -0.6, 0]])
+    chain = normals_in_cone(walls, np.array([1.0, 0, 1]), rng.normal(size=(4_000, 3)))
+    exact = rng.normal(size=(400_000, 3))
+    exact = exact[np.all(exact @ walls.T > 0, axis=1)]
+    assert np.all(chain @ walls.T > 0)
+    for own, other in ((chain, exact), (chain**2, exact**2)):
+        errors = 2 * other.std(axis=0) / np.sqrt(len(own))  # for a quarter as many effective draws
+        assert np.all(np.abs(own.mean(axis=0) - other.mean(axis=0)) < 3 * errors)
+
+
+ABRUPT = {
+    "kink": lambda a, b, c: np.abs(a - b) + b,
+    "cusp": lambda a, b, c: np.sqrt(np.abs(a - 0.4 * b)) + b,
+    "step": lambda a, b, c: b + (a > 0.6 * b),
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("name", ABRUPT)
+def test_no_error_beside_a_front_is_far_beyond_its_sd(name, seed):
+    """A calibration squares those ratios, so a few points in a thousand can decide it."""
+    rng, function = np.random.default_rng(seed), ABRUPT[name]
+    x, new = rng.uniform(-1, 1, (70, 3)), rng.uniform(-1, 1, (4_000, 3))
+    emulator = be.emulate(x, function(*x.T), method=Fronts(), transform=None, seed=seed)
+    prediction, at_runs = emulator.predict(new), emulator.predict(x)
+    errors = np.abs(prediction.mean - function(*new.T))
+    assert np.mean(errors > 5 * prediction.sd + 0.01) < 0.002
+    assert errors.max() < 1.1, "The process spikes between the runs."
+    assert at_runs.sd.max() < 0.01
 
 
 def test_noise_has_no_front():
