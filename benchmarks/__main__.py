@@ -12,6 +12,7 @@ import warnings
 from importlib.metadata import PackageNotFoundError, version
 
 SECTIONS = (
+    "wide",
     "emulation",
     "fresh",
     "further",

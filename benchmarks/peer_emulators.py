@@ -1,6 +1,6 @@
 """Other packages' emulators, each with the best ordinary settings that were found for it."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import openturns as ot
@@ -11,10 +11,23 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern, WhiteK
 
 from bayes_emul._numerics.arrays import Floats
 from benchmarks.measuring import sample_scores, timed
-from benchmarks.problems import Problem
 
 _MOST_CANDIDATE_TERMS = 12_000
 _NORMAL_SCORES = ndtri((np.arange(1000) + 0.5) / 1000)
+
+
+class Problem(Protocol):
+    """What the peers need of a `problems.Problem`."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def ranges(self) -> tuple[tuple[float, float], ...]: ...
+
+    def training(self) -> tuple[Floats, Floats]: ...
+
+    def test(self) -> tuple[Floats, Floats, Floats]: ...
 
 
 def scikit_learn_starts(problem: Problem) -> int:

@@ -32,7 +32,7 @@ class Estimate:
     def moments(self, at_a: Floats, at_b: Floats) -> tuple[Floats, list[Floats]]:
         """The mean (draws, q, 1) of two independent samples' values, and the first two parts."""
         mean = (at_a + at_b).mean(axis=-1, keepdims=True) / 2
-        variance = sum(self.product(values - mean, values - mean) for values in (at_a, at_b)) / 2
+        variance = np.mean([self.product(own - mean, own - mean) for own in (at_a, at_b)], axis=0)
         return mean, self.first_parts(mean, variance)
 
     def first_parts(self, mean: Floats, variance: Floats) -> list[Floats]:

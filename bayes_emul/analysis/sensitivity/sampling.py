@@ -61,7 +61,7 @@ class Sample:
         A plain sample stops short of the tails, where a steep output has much of its variance.
         """
         unbounded = np.array([np.isinf(law.support).any() for law in self.space.laws])
-        unit, sd = np.vstack(self.unit[:2]), 1 + _WIDENING / max(unbounded.sum(), 1)
+        unit, sd = np.vstack([*self.unit[:2]]), 1 + _WIDENING / max(unbounded.sum(), 1)
         scores = ndtri(unit[:, unbounded])
         unit[:, unbounded] = ndtr(sd * scores)
         weights = np.exp((1 - sd**2) / 2 * np.sum(scores**2, axis=1))
