@@ -56,7 +56,7 @@ def _noise(emulator: FittedEmulator) -> list[str]:
     ranges = [
         f"{name} from {scale * own.min():.2g} to {scale * own.max():.2g}"
         for name, scale, own in zip(outputs.latent_names, outputs.latent_scales, sds, strict=True)
-        if np.ptp(own) > 0
+        if not np.isclose(own.min(), own.max(), atol=0)  # a mixture rounds differently at each
     ]
     if not ranges:
         return []

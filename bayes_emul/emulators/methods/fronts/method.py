@@ -54,8 +54,8 @@ class Fronts:
         runs = runs.subset(distinct_runs(runs)[0])
         with single_threaded_blas():
             search, problem, fit = self._find(runs, execution)
-            fit = search.smoothed(_polished(search, problem, fit))
-            fits = placements(hardened(fit, execution.check_stop), execution.child(2).rng())
+            fit = _finished(search, problem, fit)
+            fits = placements(fit, execution.child(2).rng())
             widening = optimism(fit.freedom(), len(fit.problem.rows)) ** WIDENING_POWER
             first, *others = fits
             # One placement carries the bands of all, so that they are a rare and large error.
@@ -81,7 +81,7 @@ class Fronts:
             search, problem, fit = self._find(runs, execution)
             if not fit.placement:
                 return None
-            fit = search.smoothed(_polished(search, problem, fit))
+            fit = _finished(search, problem, fit)
             errors = runs.y - _process(fit, search, 1.0).mean(runs.z)
             errors[fit.problem.rows] = fit.process.leave_one_out()[0]
         return errors[positions]
@@ -114,6 +114,10 @@ def _front_terms(runs: Runs, lengths: Floats) -> tuple[Basis, Terms]:
         for degree in range(3, int(basis.top[j]) + 1)
     ]
     return basis, np.vstack([terms, *powers])
+
+
+def _finished(search: FrontSearch, problem: Problem, fit: FrontFit) -> FrontFit:
+    return hardened(search.smoothed(_polished(search, problem, fit)), search.check_stop)
 
 
 def _polished(search: FrontSearch, problem: Problem, fit: FrontFit) -> FrontFit:
