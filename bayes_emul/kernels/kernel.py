@@ -11,7 +11,7 @@ with the envelope ``s(z) = exp(sum of tilt_j w_j + arch_j w_j^2)``. With no warp
 envelope these are the textbook correlation functions.
 
 A warp that fits the runs perfectly can still turn sharply just beyond them, where nothing tests
-it. So a fitted kernel gains ``sum over j of u_j(z) u_j(z')``, where the doubt ``u_j`` is zero
+it. So a fitted kernel gains ``sum over j of u_j(z) u_j(z')``, where ``u_j`` is zero
 throughout the range that the runs cover. It leaves the mean alone and widens extrapolations.
 """
 
@@ -93,7 +93,7 @@ class KernelArrays(NamedTuple):
 class Kernel:
     """A kernel as in the module's docstring. Arrays are (d,); an inert input has length inf.
 
-    ``doubt`` scales every ``u_j``.
+    ``extrapolation_sd`` scales every ``u_j``.
     """
 
     family: str
@@ -105,7 +105,7 @@ class Kernel:
     tilts: Floats
     arches: Floats
     warp: Warp
-    doubt: float = 0.0
+    extrapolation_sd: float = 0.0
     periodic: Bools | None = None
 
     @classmethod
@@ -126,7 +126,7 @@ class Kernel:
 
     @property
     def separable(self) -> bool:
-        """Whether the kernel is a product of one factor per input, its doubt aside."""
+        """Whether the kernel is a product of one factor per input, but for the ``u_j``."""
         return not self.radial or self.family == "squared_exponential"
 
     @cached_property
@@ -139,12 +139,13 @@ class Kernel:
         return np.flatnonzero(np.isfinite(self.warp.widths))
 
     @property
-    def _doubted(self) -> list[int]:
-        return self._warped.tolist() if self.doubt else []
+    def extrapolated(self) -> list[int]:
+        """The inputs that have a ``u_j``."""
+        return self._warped.tolist() if self.extrapolation_sd else []
 
     def _beyond_runs(self, z: Floats) -> list[int]:
         """The inputs in which any of the points ``z`` has a ``u_j``."""
-        if not self.doubt:
+        if not self.extrapolation_sd:
             return []
         outside = ((z < self.warp.lows) | (z > self.warp.highs)).reshape(-1, z.shape[-1])
         return self._warped[outside[:, self._warped].any(axis=0)].tolist()
@@ -179,16 +180,19 @@ class Kernel:
         out = np.empty((max(len(a), len(b), len(rates)), a.shape[1], b.shape[1]))
         own = self.arrays._replace(rates=np.empty(len(self.lengths)))
         _fill_kernels(own, listed, rates, self.place(a), self.place(b), out)
-        doubted = self._beyond_runs(a)
-        for j in (j for j in doubted and self._beyond_runs(b) if j in doubted and j in listed):
+        outside = self._beyond_runs(a)
+        for j in (j for j in outside and self._beyond_runs(b) if j in outside and j in listed):
             left, right = (self.warp.beyond(j, each[..., j])[0] for each in (a, b))
-            out += self.doubt**2 * left[:, :, None] * right[:, None, :]
+            out += self.extrapolation_sd**2 * left[:, :, None] * right[:, None, :]
         return out
 
     def diagonal(self, z: Floats) -> Floats:
         """The kernel (n,) between each point and itself."""
         beyond = sum(self.warp.beyond(j, z[:, j])[0] ** 2 for j in self._beyond_runs(z))
-        return envelope(self.arrays, self.active, self.place(z)) ** 2 + self.doubt**2 * beyond
+        return (
+            envelope(self.arrays, self.active, self.place(z)) ** 2
+            + self.extrapolation_sd**2 * beyond
+        )
 
     def slope(self, a: Floats, b: Floats, j: int) -> Floats:
         """The derivative (m, n) of ``matrix`` with respect to input ``j`` of ``a``."""
@@ -209,11 +213,11 @@ class Kernel:
         growing = (growth > _LEAST_GROWTH) & (growth < _MOST_GROWTH)
         rise = growing * (self.tilts[j] + 2 * self.arches[j] * left[j])
         logarithmic = rise[:, None] - fall * gaps / self.lengths[j]
-        plain = replace(self, doubt=0.0).matrix(a, b)
+        plain = replace(self, extrapolation_sd=0.0).matrix(a, b)
         out = plain * logarithmic * self.warp.slope(j, a[:, j])[:, None]
-        if j in self._doubted:
+        if j in self.extrapolated:
             ends = self.warp.beyond(j, a[:, j])[1], self.warp.beyond(j, b[:, j])[0]
-            out += self.doubt**2 * np.outer(*ends)
+            out += self.extrapolation_sd**2 * np.outer(*ends)
         return out
 
 

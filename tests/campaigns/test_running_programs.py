@@ -164,6 +164,17 @@ class Tripling:
         return 3 * a
 
 
+def counting(factor):
+    calls = 0
+
+    def simulator(a):
+        nonlocal calls
+        calls += 1
+        return factor * a
+
+    return simulator
+
+
 @pytest.mark.parametrize(
     ("make", "other"),
     [
@@ -171,9 +182,10 @@ class Tripling:
         (lambda: partial(scaled, factors=[2]), partial(shifted, factors=[2])),
         (lambda: partial(scaled, factors=np.full(2, 2)), partial(scaled, factors=np.ones(2))),
         (Doubling, Tripling()),
+        (lambda: counting(2), counting(3)),
     ],
 )
-def test_partial_functions_and_callable_objects_are_told_apart(make, other):
+def test_partial_functions_closures_and_callable_objects_are_told_apart(make, other):
     for _ in range(2):
         assert list(run(make(), {"a": [3]}, folder="work")["y"]) == [6]
     with pytest.raises(DataError, match="the function has changed"):

@@ -25,8 +25,12 @@ def test_a_sample_gives_its_recorded_answers(path):
         np.testing.assert_allclose(answers[name], expected, rtol=1e-6, atol=1e-6, err_msg=name)
 
 
-def test_the_samples_hold_every_kind_that_a_release_must_keep():
-    found = {record.kind for record in records_in(list(map(read_netcdf, FILES)))}
+def test_the_samples_hold_every_field_that_a_release_must_keep():
+    records = records_in(list(map(read_netcdf, FILES)))
+    found = {(record.kind, field) for record in records for field in record.fields}
     # Any release may change the parts of `resume`, so a new one of those needs no sample.
-    kept = {name for name, kind in declared_kinds().items() if "`resume`" not in kind.meaning}
+    kinds = {
+        name: kind for name, kind in declared_kinds().items() if "`resume`" not in kind.meaning
+    }
+    kept = {(name, field) for name, kind in kinds.items() for field in kind.fields}
     assert not kept - found, "Add a sample to tests/storage/make_samples.py."

@@ -47,7 +47,7 @@ def formula(kernel, a, b):
             value = value * np.exp(np.clip(growth, -25.0, 10.0))
     if kernel.arrays.radial:
         value = value * profile(kernel.family, kernel.power, squares)
-    for j in kernel._doubted:
+    for j in kernel.extrapolated:
         left, right = _beyond(kernel.warp, j, a[j]), _beyond(kernel.warp, j, b[j])
-        value = value + kernel.doubt**2 * left[:, None] * right[None, :]
+        value = value + kernel.extrapolation_sd**2 * left[:, None] * right[None, :]
     return value

@@ -97,11 +97,11 @@ def test_gradient_matches_differences(family, radial, nugget):
 
 
 @given(seed=seeds)
-def test_doubt_adds_covariance_only_beyond_the_runs(seed):
+def test_extrapolation_adds_covariance_only_beyond_the_runs(seed):
     rng = np.random.default_rng(seed)
     structure, vector = random_structure("matern32", False, rng)
     plain, far = structure.kernel(vector), points(rng, 9) * [4, 4, 1]
-    far[0, 0], kernel = 6.0, replace(plain, doubt=0.7)
+    far[0, 0], kernel = 6.0, replace(plain, extrapolation_sd=0.7)
     np.testing.assert_array_equal(kernel.matrix(far, structure.z), plain.matrix(far, structure.z))
     np.testing.assert_allclose(
         kernel.matrix(far, far), formula(kernel, far.T, far.T), rtol=1e-8, atol=1e-10

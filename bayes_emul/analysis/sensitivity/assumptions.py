@@ -39,7 +39,7 @@ def state_assumptions(
 
 def unexplained_variance(emulator: FittedEmulator) -> Floats:
     """(outputs,) the nuggets and truncation error, on the modelled scale; 0 where unknown."""
-    return np.nan_to_num(emulator.source(emulator.x).steady_variance)
+    return np.nan_to_num(emulator.source(emulator.x).mean_noise_variance)
 
 
 def dependence_notes(inputs: InputSpace, pairs: bool) -> list[str]:

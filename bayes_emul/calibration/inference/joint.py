@@ -20,7 +20,7 @@ from bayes_emul._numerics.arrays import Floats, Terms
 from bayes_emul.basis.pool import to_dense
 from bayes_emul.calibration.model.algebra import whiten
 from bayes_emul.calibration.model.experiment import ExperimentModel
-from bayes_emul.calibration.model.fits import LatentFit
+from bayes_emul.calibration.model.fits import SignalFit
 from bayes_emul.calibration.model.model import Model
 from bayes_emul.calibration.model.unknowns import MEMBER, Values
 from bayes_emul.calibration.statement.error_model import LINKS
@@ -256,7 +256,7 @@ class JointSampler:
     def _terms(self, state: State) -> Terms:
         return to_dense(state["terms"][: state["size"][0]], len(self.jumps.basis.top))
 
-    def _fit(self, values: Values, member: Process) -> LatentFit:
+    def _fit(self, values: Values, member: Process) -> SignalFit:
         fit = self.model.likelihoods[0].fit(values | {MEMBER: np.array([member])})
-        assert isinstance(fit, LatentFit)
+        assert isinstance(fit, SignalFit)
         return fit

@@ -74,7 +74,7 @@ class EmulatorResponse:
         own = any(
             site.cells.sampled or (len(sites) > 1 and site.experiment.places) for site in sites
         )
-        self.is_steady = not own and all(names == free[0] for names in free)
+        self.moves_together = not own and all(names == free[0] for names in free)
         """Whether only inputs that all the settings share will change."""
 
     def __call__(self, values: Values) -> "EmulatorLaw":
@@ -138,8 +138,8 @@ class EmulatorResponse:
         return len(self._held) * (widths + len(self.emulator.x) // 4) + 4 * self.loadings.size
 
     @cached_property
-    def steady_correlation(self) -> Floats:
-        """(1, S, S) of the errors of approximation, if the response is steady."""
+    def fixed_correlation(self) -> Floats:
+        """(1, S, S) of the errors of approximation, if the settings move together."""
         return self.kernel.matrix(self._held, self._held)[None]
 
     @cached_property
@@ -149,7 +149,7 @@ class EmulatorResponse:
     @cached_property
     def _members(self) -> list[Callable[[Floats], Moments]]:
         surrogates = [self.emulator.surrogates[q] for q in self.latents]
-        if not (self.repeated and self.is_steady):
+        if not (self.repeated and self.moves_together):
             return [surrogate.at for surrogate in surrogates]
         varying = np.isin(self.emulator.inputs.names, list(self.inputs[0].recodings))
         return [surrogate.restricted(self._held, varying) for surrogate in surrogates]
@@ -218,10 +218,8 @@ class EmulatorLaw:
                 ]
                 add_product(out, latent.covariance(partner), None, *sides)
         if len(here.error_root):
-            steady = other is None and here.is_steady
-            correlation = (
-                here.steady_correlation if steady else here.kernel.matrices(self.z, right.z)
-            )
+            fixed = other is None and here.moves_together
+            correlation = here.fixed_correlation if fixed else here.kernel.matrices(self.z, right.z)
             rows = (self.slope * self.error_share[:, None], here.setting, here.output)
             between = (here.error_root.T @ there.error_root)[None]
             add_product(out, correlation, between, rows, (right.slope, there.setting, there.output))

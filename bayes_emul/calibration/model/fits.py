@@ -116,7 +116,7 @@ class SeriesFit(Fit):
 
 
 @dataclass(frozen=True, eq=False)
-class LatentFit(SeriesFit):
+class SignalFit(SeriesFit):
     """C also holds the covariance of the signal, whose `law` is at the cells themselves.
 
     `factor` is that of C, and `surprises` are the errors whitened by it.

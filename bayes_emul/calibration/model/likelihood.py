@@ -16,7 +16,7 @@ from bayes_emul.calibration.model.discrepancy import DiscrepancyProcess
 from bayes_emul.calibration.model.emulator_inputs import Failures
 from bayes_emul.calibration.model.error_laws import Tilted
 from bayes_emul.calibration.model.experiment import ExperimentModel, Measured, Site, places_of
-from bayes_emul.calibration.model.fits import Fit, IndependentFit, LatentFit, SeriesFit
+from bayes_emul.calibration.model.fits import Fit, IndependentFit, SeriesFit, SignalFit
 from bayes_emul.calibration.model.noise import Noise
 from bayes_emul.calibration.model.propagation import pseudo_observations
 from bayes_emul.calibration.model.signal import REALITY, ROW_NOISE, Signal, SignalLaw
@@ -114,7 +114,7 @@ class Likelihood:
             measured = self._propagated(law, covariance, measured)
         measured.noise.add_to(covariance)
         factor = factorise(covariance)
-        return LatentFit(
+        return SignalFit(
             law.mean, white, measured, law, factor, whiten(factor, measured.y - law.mean)
         )
 

@@ -31,7 +31,9 @@ def degrees_for(response: object) -> list[int]:
     models = [site.experiment for site in response.sites]
     names = list(response.inputs[0].recodings)
     smooth = not any(models[0].laws[name].discrete or name in models[0].places for name in names)
-    plain = response.is_steady and not any(each.has_row_noise or each.weights for each in models)
+    plain = response.moves_together and not any(
+        each.has_row_noise or each.weights for each in models
+    )
     if not (names and smooth and plain) or response.numbers < _LEAST_NUMBERS:
         return []
     most = min(_MOST_TERMS, _MOST_COEFFICIENTS / len(response.centre) ** 2)

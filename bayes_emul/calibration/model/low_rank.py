@@ -16,7 +16,7 @@ from bayes_emul._numerics.arrays import Floats, Ints
 from bayes_emul.calibration.model.algebra import factorise, invert, log_volumes, times, whiten
 from bayes_emul.calibration.model.discrepancy import Anchors, DiscrepancyProcess
 from bayes_emul.calibration.model.experiment import ExperimentModel, Site
-from bayes_emul.calibration.model.fits import Fit, LatentFit
+from bayes_emul.calibration.model.fits import Fit, SignalFit
 from bayes_emul.calibration.model.interpolation import Interpolation, Reference, sites_at
 from bayes_emul.calibration.model.likelihood import ALL_PARTS, Likelihood
 from bayes_emul.calibration.model.noise_classes import NoiseClasses, exact_gram
@@ -94,7 +94,7 @@ class LowRankLikelihood(Likelihood):
 
 
 @dataclass(frozen=True, eq=False)
-class LowRankFit(LatentFit):
+class LowRankFit(SignalFit):
     """`law`, `factor` and `surprises` are those of the `estimate` (B, R) at the knots.
 
     Attributes:

@@ -10,7 +10,7 @@ import numpy as np
 from bayes_emul._numerics.arrays import Floats
 from bayes_emul.calibration.model.algebra import diagonal
 from bayes_emul.calibration.model.experiment import ExperimentModel
-from bayes_emul.calibration.model.fits import Fit, IndependentFit, LatentFit, SeriesFit
+from bayes_emul.calibration.model.fits import Fit, IndependentFit, SeriesFit, SignalFit
 from bayes_emul.calibration.model.likelihood import ALL_PARTS, Likelihood
 from bayes_emul.calibration.model.signal import SignalLaw
 from bayes_emul.calibration.model.unknowns import Values
@@ -23,7 +23,7 @@ def local_rises(likelihood: Likelihood, values: Values, nudged: Values) -> Value
         for name in (unknown.name for unknown in each.inputs.values() if not unknown.fixed):
             by_cell = _input_rises(likelihood, fit, values | {name: nudged[name]})
             rises[name] = each.field.per_unit(by_cell[:, place])
-        if each.weights is not None and isinstance(fit, LatentFit):
+        if each.weights is not None and isinstance(fit, SignalFit):
             name = each.weights.name
             rises[name] = _weight_slopes(each, values, fit, place) * np.log(
                 nudged[name] / values[name]
@@ -37,7 +37,7 @@ def _input_rises(likelihood: Likelihood, fit: Fit, nudged: Values) -> Floats:
         assert isinstance(moved, IndependentFit)
         return fit.model.field.per_cell(moved.by_value - fit.by_value)
     assert isinstance(fit, SeriesFit)
-    if not isinstance(fit, LatentFit):
+    if not isinstance(fit, SignalFit):
         return fit.pulls * (SignalLaw(likelihood.signal, nudged).mean - fit.mean)
     law, pulls = SignalLaw(likelihood.signal, nudged, fit.law), fit.pulls
     unit = np.concatenate(
@@ -56,7 +56,7 @@ def _input_rises(likelihood: Likelihood, fit: Fit, nudged: Values) -> Floats:
     return pulls * (law.mean - fit.mean) + np.sum(bends * shifts, axis=2)
 
 
-def _weight_slopes(model: ExperimentModel, values: Values, fit: LatentFit, place: slice) -> Floats:
+def _weight_slopes(model: ExperimentModel, values: Values, fit: SignalFit, place: slice) -> Floats:
     """(B, N) in the log of each value's variance v: (E[error^2 | y] / v - 1) / 2."""
     field, variance = model.field, fit.measured.noise.variance[:, place]
     fitted = fit.measured.y[:, place] - variance * fit.pulls[:, place]

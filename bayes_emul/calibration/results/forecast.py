@@ -10,7 +10,7 @@ from bayes_emul._numerics.triangular import pivoted_root
 from bayes_emul.calibration.model.algebra import diagonal
 from bayes_emul.calibration.model.experiment import ExperimentModel, Site
 from bayes_emul.calibration.model.field import Cells
-from bayes_emul.calibration.model.fits import LatentFit
+from bayes_emul.calibration.model.fits import SignalFit
 from bayes_emul.calibration.model.function_response import FunctionResponse
 from bayes_emul.calibration.model.likelihood import Likelihood
 from bayes_emul.calibration.model.signal import DISCREPANCY, REALITY, ROW_NOISE, Signal, SignalLaw
@@ -162,16 +162,16 @@ class Forecast:
                 bar.update(rows.stop - rows.start)
         return means.reshape(self.count, -1, width), variances.reshape(self.count, -1, width)
 
-    def _fits(self, draws: Ints, numbers: int) -> Iterator[tuple[slice, LatentFit]]:
+    def _fits(self, draws: Ints, numbers: int) -> Iterator[tuple[slice, SignalFit]]:
         size = batch_size(self.likelihood.numbers + numbers)
         for start in range(0, len(draws), size):
             rows = slice(start, min(start + size, len(draws)))
             fit = self.likelihood.fit(take(self.values, draws[rows]))
-            assert isinstance(fit, LatentFit)
+            assert isinstance(fit, SignalFit)
             yield rows, fit
 
     def _conditional(
-        self, fit: LatentFit, signal: Signal, draws: Ints
+        self, fit: SignalFit, signal: Signal, draws: Ints
     ) -> tuple[SignalLaw, Floats, Floats]:
         """The law at new cells, their mean given the data, and a root of what the data explain."""
         law = SignalLaw(signal, fit.law.values | take(self.drawn, draws), fit.law)

@@ -5,7 +5,7 @@ import numpy as np
 from bayes_emul._numerics.arrays import Floats
 from bayes_emul.calibration.inference.refinement import first_guess
 from bayes_emul.calibration.model.experiment import ExperimentModel
-from bayes_emul.calibration.model.fits import Fit, LatentFit, deviate
+from bayes_emul.calibration.model.fits import Fit, SignalFit, deviate
 from bayes_emul.calibration.model.likelihood import ALL_PARTS, Likelihood
 from bayes_emul.calibration.model.model import Model
 from bayes_emul.calibration.model.signal import REALITY, ROW_NOISE
@@ -56,7 +56,7 @@ def pointwise(
     """For each experiment, log densities (B, folds) and replicated values (B, N)."""
     fit = likelihood.fit(values)
     signal = fit.draw(REALITY, rng)
-    if isinstance(fit, LatentFit) and any(each.has_row_noise for each in likelihood.experiments):
+    if isinstance(fit, SignalFit) and any(each.has_row_noise for each in likelihood.experiments):
         signal = signal + fit.spread(deviate(fit.law.covariance((ROW_NOISE,)), rng))
     return [
         (
@@ -87,7 +87,7 @@ def prior_replicates(model: Model, count: int, rng: np.random.Generator) -> list
 def _from_prior(likelihood: Likelihood, values: Values, rng: np.random.Generator) -> list[Floats]:
     fit = likelihood.fit(values)
     signal = fit.mean
-    if isinstance(fit, LatentFit):
+    if isinstance(fit, SignalFit):
         signal = signal + fit.spread(deviate(fit.law.covariance(ALL_PARTS), rng))
     pairs = zip(likelihood.experiments, likelihood.places, strict=True)
     return [_replicate(each, values, fit, signal, place, rng) for each, place in pairs]

@@ -3,7 +3,7 @@
 Few runs cannot settle a kernel for one output, but they can for twenty that are alike: each
 output's log lengths are shared ones plus a small departure. A run whose outputs are far from the
 data need only be followed roughly, which keeps wild regions from shortening the lengths. So run i
-has the nugget `steady + growing * remoteness[i] ** power`, relative to the process's variance.
+has the nugget `constant + growing * remoteness[i] ** power`, relative to the process's variance.
 """
 
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ from bayes_emul.emulators.members.surrogate import LEAST_NUGGET, Surrogate
 from bayes_emul.kernels.kernel import Kernel
 
 # The columns of the table of hyperparameters, after a log rate (1 / length) for each input.
-_STRETCH, _STEADY, _GROWING, _POWER = range(-4, 0)
+_STRETCH, _CONSTANT, _GROWING, _POWER = range(-4, 0)
 # Their Gaussian prior: the mean, the sd of the shared part, and the sd of an output's own part.
 _RATE_PRIOR = (-0.5, 1.0, 0.3)
 _PRIORS = ((0.0, 0.0, 0.8), (-20.0, 6.0, 1.0), (-12.0, 5.0, 2.0), (2.0, 0.3, 0.0))
@@ -43,7 +43,7 @@ class _Solution(NamedTuple):
 
     rates: Floats
     correlations: Floats
-    steady: Floats
+    constant: Floats
     growing: Floats
     factors: Floats
     precisions: Floats
@@ -93,7 +93,11 @@ class JointProcesses:
         on_squares = (pulls * fit.correlations**2).reshape(len(pulls), -1)
         on_rates = -(fit.rates**2) * (on_squares @ self._gaps.T)
         on_growing = on_nuggets * fit.growing
-        others = [on_rates.sum(axis=1), on_nuggets.sum(axis=1) * fit.steady, on_growing.sum(axis=1)]
+        others = [
+            on_rates.sum(axis=1),
+            on_nuggets.sum(axis=1) * fit.constant,
+            on_growing.sum(axis=1),
+        ]
         slopes = np.column_stack([on_rates, *others, on_growing @ np.log(self.remoteness)])
         _, shared, own = self._prior
         return float(cost), np.vstack([shared * slopes.sum(axis=0), own * slopes]).ravel() + vector
@@ -107,7 +111,7 @@ class JointProcesses:
         found = []
         for k, rates in enumerate(fit.rates):
             lengths = np.where(self._gaps.any(axis=1), 1 / rates, np.inf)
-            factor, nuggets = np.tril(fit.factors[k]), fit.steady[k] + fit.growing[k]
+            factor, nuggets = np.tril(fit.factors[k]), fit.constant[k] + fit.growing[k]
             trend = whiten_rows(factor, np.ones((1, count))).T
             kernel, diagonal = self._kernel(lengths), 1 + _JITTER + nuggets
             local = Local(kernel, self.z, fit.weights[k], factor, trend, _JITTER, diagonal)
@@ -130,11 +134,11 @@ class JointProcesses:
         varying = max(self._gaps.any(axis=1).sum(), 1)
         rates = np.exp(table[:, :_STRETCH] + table[:, [_STRETCH]]) / np.sqrt(varying)
         correlations = 1 / (1 + (rates**2 / 2 @ self._gaps).reshape(-1, count, count))
-        steady = np.exp(np.minimum(table[:, _STEADY], _MOST_LOG_NUGGET))
+        constant = np.exp(np.minimum(table[:, _CONSTANT], _MOST_LOG_NUGGET))
         logarithms = table[:, [_GROWING]] + table[:, [_POWER]] * np.log(self.remoteness)
         growing = np.exp(np.minimum(logarithms, _MOST_LOG_NUGGET))
         factors = correlations.copy()
-        np.einsum("qii->qi", factors)[:] += _JITTER + steady[:, None] + growing
+        np.einsum("qii->qi", factors)[:] += _JITTER + constant[:, None] + growing
         lower = np.tril(invert_in_place(factorise_in_place(factors).copy()))
         precisions = lower + np.tril(lower, -1).mT
         sums = precisions.sum(axis=2)
@@ -147,7 +151,7 @@ class JointProcesses:
         precisions -= sums[:, :, None] * (sums / totals[:, None])[:, None, :]
         variances = np.sum(residuals**2, axis=1) / max(count - 1, 1) + LEAST_NUGGET
         parts = factors, precisions, totals, levels, weights, variances
-        return _Solution(rates, correlations, steady, growing, *parts)
+        return _Solution(rates, correlations, constant, growing, *parts)
 
     @cached_property
     def _prior(self) -> Floats:

@@ -1,5 +1,6 @@
 """The two kinds of simulator that can be run: a program, and a Python function."""
 
+import dis
 import hashlib
 import inspect
 import json
@@ -14,6 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass
 from datetime import date, timedelta
 from functools import partial
+from numbers import Number
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -232,9 +234,10 @@ def hash_text(text: str) -> str:
 
 
 def _hash_function(function: Callable[..., Any]) -> str:
-    """Hash its source, and any arguments that `partial` has bound. Without source, give its name.
+    """Hash its source, its constants, and any arguments that `partial` has bound.
 
-    A callable object is known by its class alone, since a call may change its attributes.
+    Without source, its name stands in. A callable object is known by its class alone, since a call
+    may change its attributes.
     """
     if isinstance(function, partial):
         return hash_text(_stable_text([function.func, function.args, function.keywords]))
@@ -242,9 +245,21 @@ def _hash_function(function: Callable[..., Any]) -> str:
         return _hash_function(function.__wrapped__)
     named = function if hasattr(function, "__name__") else type(function)
     try:
-        return hash_text(inspect.getsource(named))
+        source = inspect.getsource(named)
     except (OSError, TypeError):
-        return named.__name__
+        source = named.__name__
+    return hash_text(source + _stable_text(_constants(function)))
+
+
+def _constants(function: Callable[..., Any]) -> dict[str, Any]:
+    """The numbers and texts that are its defaults, or that it reads from outside and never sets."""
+    if not inspect.isfunction(function):
+        return {}
+    outer = inspect.getclosurevars(function)
+    assigned = {each.argval for each in dis.get_instructions(function) if "STORE" in each.opname}
+    defaults = {name: each.default for name, each in inspect.signature(function).parameters.items()}
+    read = {k: v for k, v in {**outer.globals, **outer.nonlocals}.items() if k not in assigned}
+    return {k: v for k, v in (read | defaults).items() if isinstance(v, Number | str)}
 
 
 def _stable_text(value: Any) -> str:

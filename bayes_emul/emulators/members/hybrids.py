@@ -78,8 +78,8 @@ def _kernel_sums(
     values *= envelope(arrays, active, np.ascontiguousarray(_hybrid_points(a.T, b.T, varied).T))
     z = _hybrid_points(base, other, varied)
     values += coefficients @ process.basis.columns(z, process.terms)
-    for j in kernel._doubted:
-        beyond = kernel.doubt**2 * weights @ kernel.warp.beyond(j, centres[:, j])[0]
+    for j in kernel.extrapolated:
+        beyond = kernel.extrapolation_sd**2 * weights @ kernel.warp.beyond(j, centres[:, j])[0]
         if beyond.any():
             values += np.outer(beyond, kernel.warp.beyond(j, z[:, j])[0])
     return values.reshape(-1, 1 + len(varied), len(base)).swapaxes(0, 1)

@@ -96,7 +96,7 @@ class EmulatorSource:
         return self.outputs.draw(latent, rng)
 
     @cached_property
-    def steady_variance(self) -> Floats:
+    def mean_noise_variance(self) -> Floats:
         """(outputs,) the variance of truncation and the nuggets, averaged over the inputs."""
         return self._scatter(np.sqrt([[surrogate.nugget for surrogate in self.surrogates]]))[0]
 

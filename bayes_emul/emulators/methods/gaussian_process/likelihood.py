@@ -163,7 +163,7 @@ class Fit:
         factor = np.linalg.inv(self.triangle).astype(float)
         trend = whiten_rows(self.upper.T, self.data.trend.T.copy()).T
         # The allowance for extrapolation is in the output's sds, whatever the kernel's variance.
-        kernel = replace(self.kernel, doubt=float((variance * widening) ** -0.5))
+        kernel = replace(self.kernel, extrapolation_sd=float((variance * widening) ** -0.5))
         data, diagonal = self.data, self.matrix.diagonal() + self.ratio * self.data.relative_noise
         local = Local(kernel, data.z, self.weights, self.upper.T, trend, data.jitter, diagonal)
         coefficients = factor @ self.projection

@@ -90,7 +90,7 @@ class OutputFit:
 
     @property
     def noisy(self) -> bool:
-        """Whether the runs scatter about the function by more than it is in doubt."""
+        """Whether the runs scatter about the function by more than its own uncertainty."""
         sds = held_out(self.surrogate, self.runs)[1][self.treatment.used(self.y)]
         typical = float(np.median(self.surrogate.noise(self.runs.z)))
         return self.runs.stochastic or typical > _NOISY_SHARE * float(np.median(sds)) ** 2
@@ -238,8 +238,10 @@ def _beats(rival: OutputFit, plain: OutputFit) -> bool:
     if (wild := treatment.wild).any():
         # The method sees more than the pilot: a run that it foresees from the others is a feature.
         errors = held_out(rival.surrogate, rival.runs)[0]
-        doubt = np.sqrt(rival.surrogate.variance(rival.runs.z[wild]))
-        if not np.any(is_harmful(errors, wild)[wild] & (np.abs(errors[wild]) > SUSPECT * doubt)):
+        latent_sd = np.sqrt(rival.surrogate.variance(rival.runs.z[wild]))
+        if not np.any(
+            is_harmful(errors, wild)[wild] & (np.abs(errors[wild]) > SUSPECT * latent_sd)
+        ):
             return False
         missed, foreseen = (
             np.abs(fit.held_out.transform.backward(fit.held_out.means)[wild, 0] - fit.y[wild])

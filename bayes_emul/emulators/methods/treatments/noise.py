@@ -158,12 +158,12 @@ def _learn(settings: _Pooled, forced: bool, execution: Execution) -> NoiseLaw | 
 class _Scatter:
     """What the settings show of their noise: squared deviations of replicates, and held-out errors.
 
-    `doubts` is the variance of each error apart from the noise; inf where the errors are not used.
+    `latent` is the variance of each error apart from the noise; inf where the errors are not used.
     """
 
     settings: _Pooled
     errors: Floats
-    doubts: Floats
+    latent: Floats
 
     @classmethod
     def of(cls, settings: _Pooled, variances: Floats, execution: Execution) -> "_Scatter":
@@ -208,19 +208,19 @@ class _Scatter:
         """Each setting's, up to a constant."""
         counts = self.settings.counts
         within = (counts - 1) * np.log(variances) + self.settings.squares / variances
-        total = np.where(np.isinf(self.doubts), 1.0, self.doubts + variances / counts)
+        total = np.where(np.isinf(self.latent), 1.0, self.latent + variances / counts)
         return -(within + np.log(total) + self.errors**2 / total) / 2
 
     @property
     def _sums(self) -> tuple[Floats, Floats]:
         """Sums of squares and their degrees of freedom, as if the errors were noise alone."""
         counts = self.settings.counts
-        return self.settings.squares + counts * self.errors**2, counts - np.isinf(self.doubts)
+        return self.settings.squares + counts * self.errors**2, counts - np.isinf(self.latent)
 
     def _slope(self, variances: Floats) -> tuple[Floats, Floats]:
         """The log likelihood's derivative in each log variance, and its Fisher information."""
         counts = self.settings.counts
-        total = self.doubts + variances / counts
+        total = self.latent + variances / counts
         share = variances / counts / total
         within = self.settings.squares / variances - (counts - 1)
         return (within + share * (self.errors**2 / total - 1)) / 2, (counts - 1 + share**2) / 2

@@ -16,7 +16,7 @@ KINDS = [
             "terms": TERMS,
             "coefficients": Field("Of each front's polynomial", "front term"),
             "sharpness": Field("For each front", listed=float),
-            "bands": Field("Each `band` is added to the kernel", absent=()),
+            "bands": Field("Each `band` is added to the kernel"),
         },
     ),
     Kind(

@@ -20,7 +20,7 @@ _MORE_JITTER = (0, 1, 4, 16, 64, 256)
 
 
 def _factor(kernel: Kernel, points: Floats, diagonal: Floats, jitter: float) -> Floats:
-    kernel = replace(kernel, doubt=0.0) if isinstance(kernel, Kernel) else kernel
+    kernel = replace(kernel, extrapolation_sd=0.0) if isinstance(kernel, Kernel) else kernel
     for more in _MORE_JITTER:
         matrix = kernel.matrix(points, points)
         matrix *= np.tri(len(points), dtype=bool)
@@ -132,7 +132,7 @@ KINDS = [
             ),
             "warp": Field("The `warp`"),
             "extrapolation_sd": Field(
-                "Scales a further variance, beyond the runs in a warped input", attribute="doubt"
+                "Scales a further variance, beyond the runs in a warped input"
             ),
         },
     ),
