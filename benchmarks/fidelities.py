@@ -23,7 +23,7 @@ from scipy import stats
 Floats = NDArray[np.float64]
 Runs = tuple[Floats, Floats]
 Function = Callable[[Floats], Floats]
-SEEDS = 5
+SEEDS, USELESS_SEEDS = 5, 15  # a tenth is a small difference between two fits of so few runs
 DESIGNS = {  # the numbers of cheap and of dear runs
     "currin": (12, 5),
     "park91a": (30, 5),
@@ -133,7 +133,7 @@ def useless() -> None:
     """The error with 30 useless cheap runs, over that of the dear runs alone."""
     for count in (6, 15):
         ratios = []
-        for rng in map(np.random.default_rng, range(SEEDS)):
+        for rng in map(np.random.default_rng, range(USELESS_SEEDS)):
             dear, new = hypercube(wave, 2, count, rng), rng.random((1_000, 2))
             both = (emulate(hypercube(low, 2, 30, rng), dear) for low in USELESS.values())
             errors = [log_error(fit.predict(new).mean, wave(new)) for fit in (emulate(dear), *both)]

@@ -1,13 +1,12 @@
-"""Write samples of the present format: `python tests/storage/make_samples.py [NAME ...]`.
+"""Write the missing samples of the present format: `python tests/storage/make_samples.py`.
 
-Together they hold every kind. Beside each `NAME.nc`, `NAME.json` has the `question` and `answers`
-of `sample_questions`. Once a release has written a sample's like, it stands for files that users
-have, and stays as it is.
+Together they hold every field of every kind. Beside each `NAME.nc`, `NAME.json` has the `question`
+and `answers` of `sample_questions`. A sample stands for files that users have, so it is never
+written again.
 """
 
 import datetime
 import json
-import sys
 import warnings
 from dataclasses import replace
 
@@ -186,11 +185,13 @@ MAKERS = {
 }
 
 
-def main(wanted):
+def main():
     warnings.simplefilter("ignore", be.BayesEmulWarning)
     FOLDER.mkdir(exist_ok=True)
-    for name in wanted or MAKERS:
-        made, question = MAKERS[name]()
+    for name, make in MAKERS.items():
+        if (FOLDER / f"{name}.nc").exists():
+            continue
+        made, question = make()
         record = {"question": question, "answers": answer(made, question)}
         if isinstance(made, be.Posterior):
             # What only takes room: most draws of the prior, and the sampler's state.
@@ -205,4 +206,4 @@ def main(wanted):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()
