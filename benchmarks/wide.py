@@ -76,7 +76,9 @@ def compare(case: Case, quick: bool) -> dict[str, Any]:
 def run(results: Results) -> None:
     cases = CASES[-5:-4] if results.quick else CASES
     table = pd.DataFrame([compare(c, results.quick) for c in cases], [c.name for c in cases])
-    results.table("The default against the best peer on each function", table)
+    results.table(
+        "The default against the best peer on each function", table.rename_axis("function")
+    )
     ratios, coverages = table.filter(like="ratio"), table.filter(like="coverage")
     groups = {kind: table["kind"] == kind for kind in table["kind"]} | {"all": slice(None)}
     rows = {
