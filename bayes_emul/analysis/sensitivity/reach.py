@@ -29,8 +29,10 @@ def within_reach(functions: Functions, emulator: FittedEmulator) -> Functions:
         return functions.centre(base.clip(*near), other.clip(*near), varied)
 
     def paths(base: Floats, other: Floats, varied: Ints) -> Floats:
-        values, bold = (functions.paths(base.clip(*x), other.clip(*x), varied) for x in (near, far))
-        values[:, _BOLD_PATHS] = bold[:, _BOLD_PATHS]
+        values = functions.paths(base.clip(*near), other.clip(*near), varied)
+        if (held := np.any([base != base.clip(*near), other != other.clip(*near)], (0, 2))).any():
+            bold = functions.paths(base[held].clip(*far), other[held].clip(*far), varied)
+            values[:, _BOLD_PATHS, :, held] = bold[:, _BOLD_PATHS]
         return values
 
     return replace(functions, centre=centre, paths=paths)
