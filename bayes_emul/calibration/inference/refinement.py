@@ -23,6 +23,8 @@ off by more than so many of its sds, and a new form must have half of it."""
 _HOPELESS, _LEAST_COVERED = 2.0, 0.9
 _FAR_OFF = 4
 """A rank whose error is so many times the tolerance is at least doubled."""
+_STALLED = 0.98
+"""An error that a higher rank changes by less than this factor is the noise classes', and stays."""
 _FEWEST_CELLS = 120
 """Up to here the exact form is about as quick."""
 _KEPT_DRAWS, _FIRST_RANK = 32, 48
@@ -131,15 +133,18 @@ def _lowest_rank(judge: Judge, draws: Values) -> tuple[Likelihood, int, float, C
     exact, reference, checks = judge.exact, judge.reference, judge.checks(draws)
     if reference is None:
         return Likelihood(exact.experiments), 0, 0.0, checks
-    tried, error = 0, 0.0
+    form, tried, error = exact, 0, 0.0
     while True:
         top = min(reference.most, int(0.7 * exact.size)) if judge.is_finest else judge.rank // 2
         for rank in (int(rank) for rank in (*_RANKS[top > _RANKS], top) if rank > tried):
             if error > _FAR_OFF * TOLERANCE and rank < min(2 * tried, top):
                 continue
-            form, tried = LowRankLikelihood.of(reference, rank), rank
-            if (error := checks.error(form)) <= TOLERANCE / 2:
-                return form, rank, error, checks
+            finer = LowRankLikelihood.of(reference, rank)
+            if (own := checks.error(finer)) <= TOLERANCE / 2:
+                return finer, rank, own, checks
+            if tried and _STALLED * error < own <= error / _STALLED and error <= TOLERANCE:
+                return form, tried, error, checks
+            form, tried, error = finer, rank, own
         if judge.is_finest:
             break
         judge.sharpen()

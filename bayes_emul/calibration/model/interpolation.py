@@ -70,7 +70,10 @@ class Reference:
     """The interpolations of every rank up to `most`, for the exact `likelihood` near `draws`."""
 
     def __init__(self, likelihood: Likelihood, draws: Values) -> None:
-        draws = thinned(draws, _DISCREPANCY_DRAWS + 4 * len(likelihood.experiments[0].laws))
+        every, draws = (
+            draws,
+            thinned(draws, _DISCREPANCY_DRAWS + 4 * len(likelihood.experiments[0].laws)),
+        )
         self.likelihood, self.draws, size = likelihood, draws, likelihood.size
         self.processes = {
             e.name: DiscrepancyProcess(e, plain=True)
@@ -84,7 +87,10 @@ class Reference:
         self.snapshots = np.empty((0, size))
         if likelihood.experiments[0].emulator:
             self._take_snapshots()
-        self.noise = likelihood.measured(draws, self._whites).noise
+        # The noise is cheap, and classes that are fitted to a few draws fail at the others.
+        self.noise = likelihood.measured(
+            every if self._whites is None else draws, self._whites
+        ).noise
         candidates = _spread_out(likelihood)
         fall = 1.0 if self.noise.fall is None else self.noise.fall
         self.sds = np.sqrt(np.median(self.noise.variance / (fall * (2 - fall)), axis=0))
