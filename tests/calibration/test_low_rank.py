@@ -8,7 +8,7 @@ from calibration_helpers import UNIT, curve, decay
 
 import bayes_emul as be
 from bayes_emul.calibration.inference import refinement
-from bayes_emul.calibration.inference.judging import holds_far_out
+from bayes_emul.calibration.inference.judging import Checks, holds_far_out
 from bayes_emul.calibration.model.likelihood import Likelihood
 from bayes_emul.calibration.model.local_form import WIDE_REACH, LocalForm
 from bayes_emul.calibration.model.low_rank import LowRankLikelihood
@@ -83,6 +83,13 @@ def test_a_rank_that_is_too_low_is_found_out_and_raised(emulators):
     coarse = refinement.at_resolutions(model, (replace(chosen, rank=3),))
     finer = refinement.refined(model, posterior.values, coarse)
     assert finer.resolutions[0].rank > 3 and finer.error <= refinement.TOLERANCE
+
+
+def test_a_tolerable_error_that_no_rank_lowers_does_not_raise_the_rank(emulators, monkeypatch):
+    model = problem(emulators, "autocorrelated").model
+    monkeypatch.setattr(Checks, "error", lambda *_: 0.7 * refinement.TOLERANCE)
+    found = refinement.refined(model, model.prior_values(32, np.random.default_rng(0)))
+    assert found.resolutions[0].rank == 48
 
 
 @pytest.mark.slow
