@@ -54,16 +54,17 @@ def test_the_gradient_matches_differences():
     np.testing.assert_allclose(at.curvature[0], differences, rtol=1e-4, atol=1e-4)
 
 
-def test_draws_in_a_cone_match_rejection_sampling():
+@pytest.mark.parametrize(("speed", "right"), [(1.0, True), (1.2, False)])
+def test_draws_in_a_cone_match_rejection_sampling_unless_broken(speed, right):
     rng = np.random.default_rng(0)
     walls = np.array([[1.0, 0, 0], [0.6, 0.8, 0], [0, -0.6, 0.8], [0.8, -0.6, 0]])
-    chain = normals_in_cone(walls, np.array([1.0, 0, 1]), rng.normal(size=(4_000, 3)))
+    chain = normals_in_cone(walls, np.array([1.0, 0, 1]), rng.normal(0, speed, (4_000, 3)))
     exact = rng.normal(size=(400_000, 3))
     exact = exact[np.all(exact @ walls.T > 0, axis=1)]
     assert np.all(chain @ walls.T > 0)
-    for own, other in ((chain, exact), (chain**2, exact**2)):
-        errors = 2 * other.std(axis=0) / np.sqrt(len(own))  # for a quarter as many effective draws
-        assert np.all(np.abs(own.mean(axis=0) - other.mean(axis=0)) < 3 * errors)
+    own, other = np.hstack([chain, chain**2]), np.hstack([exact, exact**2])
+    errors = 2 * other.std(axis=0) / np.sqrt(len(own))  # for a quarter as many effective draws
+    assert np.all(np.abs(own.mean(axis=0) - other.mean(axis=0)) < 3 * errors) == right
 
 
 ABRUPT = {
