@@ -3,11 +3,13 @@
     python3 bootstrap.py demo
     python3 bootstrap.py test [pytest arguments]
 
-It needs only Python 3.11 or later, and changes nothing outside this folder but caches.
+Any Python 3 can start it, but it installs with the one that `.python-version` names. It changes
+nothing outside this folder but caches.
 """
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 
@@ -28,18 +30,34 @@ def run(*command):
         sys.exit(status)
 
 
+def find_python():
+    """The interpreter that `.python-version` names, for which every dependency has a wheel."""
+    with open(os.path.join(ROOT, ".python-version")) as file:
+        wanted = file.read().strip()
+    if sys.version.startswith(wanted + "."):
+        return sys.executable
+    return shutil.which("python" + wanted) or sys.exit(
+        "Install Python " + wanted + " and run this with it; this is " + sys.version.split()[0]
+    )
+
+
+def version_of(python):
+    """As the interpreter prints it, without the patch number."""
+    return subprocess.check_output([python, "-V"], cwd=ROOT).split(b".")[:2]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("action", choices=sorted(ACTIONS))
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help="passed on to the action")
     options = parser.parse_args()
-    if sys.version_info < (3, 11):  # noqa: UP036 - this script is what meets older Pythons
-        sys.exit("bayes_emul needs Python 3.11 or later; this is " + sys.version.split()[0])
-
+    base = find_python()
     requirement, module = ACTIONS[options.action]
     python = os.path.join(PROGRAMS, "python")
     print("Installing into " + ENVIRONMENT + " (a few minutes the first time)", file=sys.stderr)
-    run(sys.executable, "-m", "venv", ENVIRONMENT)
+    if os.path.exists(python) and version_of(python) != version_of(base):
+        sys.exit("Another Python made " + ENVIRONMENT + ". Delete it, and run this again.")
+    run(base, "-m", "venv", ENVIRONMENT)
     run(python, "-m", "pip", "install", "-q", "--disable-pip-version-check", "-e", requirement)
     run(python, "-m", *module, *options.arguments)
     print("The command is now at " + os.path.join(PROGRAMS, "bayes-emul"), file=sys.stderr)

@@ -31,7 +31,7 @@ class Problem:
     y: np.ndarray | None = None
     reference: np.ndarray | None = None
 
-    def observed(self, truth: np.ndarray, rng: np.random.Generator) -> "Problem":
+    def observed(self, truth: np.ndarray, rng: np.random.Generator) -> Problem:
         """With measurements made at `truth`."""
         mean = self.simulate(truth)
         if self.error == "binomial":

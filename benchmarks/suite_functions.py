@@ -53,7 +53,7 @@ class Case:
         return self._evaluate(rng.random((_TEST_POINTS, len(self.laws))), rng)
 
     def _evaluate(self, unit: Floats, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
-        x = np.column_stack(list(map(_quantiles, self.laws, unit.T)))
+        x = np.column_stack(list(map(_quantiles, self.laws, unit.T, strict=True)))
         truth = self.function(*x.T)
         return x, truth + self.noise * rng.standard_normal(len(x)), truth
 

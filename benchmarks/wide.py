@@ -42,7 +42,7 @@ class InUnitCube:
         return self._quantiles(x), noisy, truth
 
     def _quantiles(self, x: Floats) -> Floats:
-        return np.column_stack(list(map(_quantile, self.case.laws, x.T)))
+        return np.column_stack(list(map(_quantile, self.case.laws, x.T, strict=True)))
 
 
 def _quantile(law: Any, x: Floats) -> Floats:

@@ -42,7 +42,7 @@ def field_emulator(data: dict[str, Floats], **settings: object) -> be.Emulator:
     return be.emulate(data["x"], data["y"], inputs=inputs, seed=1, **settings)
 
 
-def field_calibration(emulator: be.Emulator, data: dict[str, Floats]) -> "be.Calibration":
+def field_calibration(emulator: be.Emulator, data: dict[str, Floats]) -> be.Calibration:
     """With a discrepancy and learned noise."""
     field = be.Observations(data["field_x"], data["field_y"])
     return be.Calibration(emulator, field, {"x3": (-1.0, 1.0)}, discrepancy=be.GPDiscrepancy())

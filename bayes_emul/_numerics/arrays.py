@@ -1,20 +1,18 @@
 """Names for the array types, and immutability."""
 
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Ints: TypeAlias = NDArray[np.int64]
-Bools: TypeAlias = NDArray[np.bool_]
-Terms: TypeAlias = NDArray[np.uint8]
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.int64]
+type Bools = NDArray[np.bool_]
+type Terms = NDArray[np.uint8]
 """Polynomial terms, (terms, inputs): each input's index in its own family."""
 
-_Array = TypeVar("_Array", bound=NDArray[Any])
 
-
-def read_only(array: _Array) -> _Array:
+def read_only[Array: NDArray[Any]](array: Array) -> Array:
     """A view that cannot be written to, for results that are handed to users."""
     view = array.view()
     view.flags.writeable = False

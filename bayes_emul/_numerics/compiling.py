@@ -6,7 +6,7 @@ import hashlib
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numba.extending
@@ -15,7 +15,6 @@ import numpy as np
 from bayes_emul._numerics.compile_lock import compile_in_turn
 from bayes_emul._numerics.numba_internals import Dispatcher, Intrinsic, event, relying_on_numba
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _PACKAGE = __name__.partition(".")[0]
 _KEPT = "this happens once per install."
 _NOT_KEPT = (
@@ -30,12 +29,12 @@ intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.extending.
 """Makes a function for compiled code out of one that emits its instructions."""
 
 
-def compiled(function: _Function) -> _Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, release the GIL, and keep the result on disk."""
     return _compile(function, _nrt=True)
 
 
-def in_place(function: _Function) -> _Function:
+def in_place[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `compiled`, for code that makes no arrays and returns none.
 
     It skips reference counting, which otherwise costs more than a small function's own work
@@ -45,7 +44,7 @@ def in_place(function: _Function) -> _Function:
     return _compile(function, _nrt=False, forceinline=True)
 
 
-def inner(function: _Function) -> _Function:
+def inner[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `in_place`, for a private function that only compiled code calls.
 
     Python cannot call it. The code that would unpack its arguments is slow to compile.
@@ -53,7 +52,7 @@ def inner(function: _Function) -> _Function:
     return _compile(function, _nrt=False, forceinline=True, no_cpython_wrapper=True)
 
 
-def _compile(function: _Function, **choices: Any) -> _Function:
+def _compile[Function: Callable[..., Any]](function: Function, **choices: Any) -> Function:
     # numba names its cache files after the function and watches only that function's own
     # file. With the callees' sources in the name, an edit or upgrade cannot leave stale code.
     function.__qualname__ += f"_{_source_digest(function.__module__)}"
@@ -69,7 +68,7 @@ def _compile(function: _Function, **choices: Any) -> _Function:
             with contextlib.suppress(RuntimeError):  # there is no folder to write to
                 dispatcher.enable_caching()
             compile_in_turn(dispatcher)
-    return cast(_Function, dispatcher)
+    return cast(Function, dispatcher)
 
 
 @functools.cache

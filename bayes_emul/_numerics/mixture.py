@@ -29,18 +29,18 @@ class Mixture:
     dof: Floats
 
     @classmethod
-    def gaussian(cls, mean: Floats, variance: Floats) -> "Mixture":
+    def gaussian(cls, mean: Floats, variance: Floats) -> Mixture:
         """One Gaussian per point, from (n,) moments."""
         scale = np.sqrt(np.maximum(variance, 0.0))
         return cls(np.ones(1), mean[None, :], scale[None, :], np.full(1, np.inf))
 
     @classmethod
-    def even(cls, means: Floats, sds: Floats) -> "Mixture":
+    def even(cls, means: Floats, sds: Floats) -> Mixture:
         """Gaussians (C, n) of equal weight."""
         return cls(np.full(len(means), 1 / len(means)), means, sds, np.full(len(means), np.inf))
 
     @classmethod
-    def combine(cls, parts: Sequence["Mixture"], weights: ArrayLike) -> "Mixture":
+    def combine(cls, parts: Sequence[Mixture], weights: ArrayLike) -> Mixture:
         """The weighted mixture of several mixtures at the same points."""
         if len(parts) == 1:
             return parts[0]
@@ -52,11 +52,11 @@ class Mixture:
             np.concatenate([part.dof for part in parts]),
         )
 
-    def affine(self, shift: Floats | float, factor: Floats | float) -> "Mixture":
+    def affine(self, shift: Floats | float, factor: Floats | float) -> Mixture:
         """The law of `shift + factor * X`; each is a number or (n,)."""
         return replace(self, means=shift + factor * self.means, scales=np.abs(factor) * self.scales)
 
-    def widened(self, spread: float) -> "Mixture":
+    def widened(self, spread: float) -> Mixture:
         """The same mean, with every deviation from it multiplied by `spread`."""
         return self if spread == 1 else self.affine((1 - spread) * self.mean, spread)
 

@@ -17,7 +17,7 @@ def relying_on_numba() -> Iterator[None]:
     """Turn whatever a changed numba raises into an error that gives the remedy."""
     try:
         yield
-    except (NumbaVersionError, OSError, MemoryError):
+    except NumbaVersionError, OSError, MemoryError:
         raise
     except Exception as error:
         raise NumbaVersionError(

@@ -83,7 +83,7 @@ class Calibration(Statement):
             self._check()
 
     @classmethod
-    def of(cls, statement: Statement) -> "Calibration":
+    def of(cls, statement: Statement) -> Calibration:
         """The same problem, with all that users can ask of it."""
         calibration = object.__new__(cls)
         assign(calibration, **_fields(statement))

@@ -22,7 +22,7 @@ class Emulator(GrowingEmulator):
     """A posterior over a simulator's outputs, made by `emulate`."""
 
     @classmethod
-    def of(cls, fitted: FittedEmulator) -> "Emulator":
+    def of(cls, fitted: FittedEmulator) -> Emulator:
         """The same fit, with all that users can ask of it."""
         return cls(**{field.name: getattr(fitted, field.name) for field in fields(fitted)})
 
@@ -98,8 +98,8 @@ class Emulator(GrowingEmulator):
         return emulator_groups(self)
 
     @property
-    def idata(self) -> Any:
-        """The fit in the form that the installed ArviZ takes."""
+    def idata(self) -> xr.DataTree:
+        """The fit in the form that ArviZ takes."""
         return to_idata(self.idata_groups)
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -29,7 +29,7 @@ class Match(MatchedSet):
     """The parameters that are not ruled out, made by `history_match`."""
 
     @classmethod
-    def of(cls, matched: MatchedSet) -> "Match":
+    def of(cls, matched: MatchedSet) -> Match:
         """The same set, with all that users can ask of it."""
         return cls(**{field.name: getattr(matched, field.name) for field in fields(matched)})
 

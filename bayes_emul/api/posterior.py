@@ -32,7 +32,7 @@ class Posterior(GrowingPosterior):
     """Draws from a calibration's posterior, made by `Calibration.sample`."""
 
     @classmethod
-    def of(cls, sampled: SampledPosterior) -> "Posterior":
+    def of(cls, sampled: SampledPosterior) -> Posterior:
         """The same draws, with all that users can ask of them."""
         posterior = object.__new__(cls)
         vars(posterior).update(vars(sampled))
@@ -87,7 +87,7 @@ class Posterior(GrowingPosterior):
         executor: Executor | None = None,
         workers: int | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
-    ) -> "Posterior":
+    ) -> Posterior:
         """The posterior with `draws` more in each chain, as if the run had been so much longer."""
         check_lengths(draws=draws)
         execution = Execution.create(self.seed, executor, workers, progress, checkpoint)
@@ -105,15 +105,15 @@ class Posterior(GrowingPosterior):
         return posterior_groups(self, self.replicates)
 
     @property
-    def idata(self) -> Any:
-        """The posterior in the form that the installed ArviZ takes."""
+    def idata(self) -> xr.DataTree:
+        """The posterior in the form that ArviZ takes."""
         return to_idata(self.idata_groups)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file, which `load` and ArviZ both open."""
         save(self, path, self.idata_groups)
 
-    def warned(self) -> "Posterior":
+    def warned(self) -> Posterior:
         """Itself, having raised a warning for each finding."""
         for finding in self.findings:
             warn(finding.message, finding.category)

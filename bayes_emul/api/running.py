@@ -176,7 +176,7 @@ def _bare_numbers(path: Path) -> list[float]:
     try:
         text = path.read_text(encoding="ascii")
         return [float(word) for word in text.replace(",", " ").split()]
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return []
 
 

@@ -48,7 +48,7 @@ class Basis:
     periodic: Bools | None = None
 
     @classmethod
-    def from_laws(cls, laws: Sequence[Distribution], max_degree: int | Ints) -> "Basis":
+    def from_laws(cls, laws: Sequence[Distribution], max_degree: int | Ints) -> Basis:
         """The basis up to `max_degree`, which may differ between the inputs."""
         count, degrees = len(laws), np.broadcast_to(max_degree, len(laws))
         levels = max((len(law.levels) for law in laws if isinstance(law, Categorical)), default=1)
@@ -73,7 +73,7 @@ class Basis:
         return cls(shifts, scales, table, categorical, top, unbounded, top, periodic)
 
     @classmethod
-    def of_inputs(cls, inputs: InputSpace, max_degree: int) -> "Basis":
+    def of_inputs(cls, inputs: InputSpace, max_degree: int) -> Basis:
         """The basis up to `max_degree`, or what each input's distinct values can resolve.
 
         The last of the parts of a whole has none, as the others' polynomials already span them.

@@ -34,7 +34,7 @@ def make_pool(basis: Basis, order: int, degree: int) -> Pool:
     top = np.where(basis.categorical, basis.top, np.minimum(basis.top, degree))
     order = max(1, min(order, degree, int(np.count_nonzero(top))))
     reachable = np.sort(degrees[np.arange(len(top)), top])[-order:].sum()
-    return Pool(top, degrees, order, int(min(degree, reachable)))
+    return Pool(top, degrees, order, min(degree, int(reachable)))
 
 
 def empty_totals(pool: Pool) -> Floats:

@@ -60,7 +60,7 @@ class Grid:
     nodes: tuple[tuple[Floats, ...], ...]
 
     @classmethod
-    def create(cls, laws: tuple[Distribution, ...], degree: int, truncation: str) -> "Grid":
+    def create(cls, laws: tuple[Distribution, ...], degree: int, truncation: str) -> Grid:
         """The grid that determines the expansion of that degree and truncation exactly."""
         basis = Basis.from_laws(laws, degree)
         limit = min(MAX_RUNS, _MOST_GRID_NUMBERS // len(laws))

@@ -77,7 +77,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with speaking():
             command = typer.main.get_command(app)
             status = command.main(arguments, prog_name="bayes-emul", standalone_mode=False)
-    except (KeyboardInterrupt, typer.Abort):
+    except KeyboardInterrupt, typer.Abort:
         status = _INTERRUPTED
     except Exception as error:
         if os.environ.get("BAYES_EMUL_DEBUG"):

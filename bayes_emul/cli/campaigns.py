@@ -159,7 +159,7 @@ def _split(words: list[str]) -> tuple[Path | None, Path, list[str]]:
     return Path(stated[0]) if stated else None, Path(rest[0]), rest[1:]
 
 
-def _with_command(problem: "Problem", experiment: str | None, given: dict[str, Any]) -> "Problem":
+def _with_command(problem: Problem, experiment: str | None, given: dict[str, Any]) -> Problem:
     """Flags lie over the keys of `[command]`. Their paths, too, start from the problem's folder."""
     given = {key: value for key, value in given.items() if value not in (None, [])}
     command = {**problem.section.section("command").values, **given} if given else None

@@ -233,7 +233,7 @@ def shapley(
 
 def _emulator_and_outputs(
     fit: Path, experiment: str | None, outputs: o.Outputs
-) -> tuple["be.Emulator", list[str] | None]:
+) -> tuple[be.Emulator, list[str] | None]:
     from bayes_emul.cli import fits
     from bayes_emul.io.tables.names import expand_names, find_name
 

@@ -33,7 +33,7 @@ def is_problem_file(path: Path) -> bool:
     return path.suffix.lower() == ".toml"
 
 
-def make_problem(file: Path | None, experiment: str | None = None, **flags: Any) -> "Problem":
+def make_problem(file: Path | None, experiment: str | None = None, **flags: Any) -> Problem:
     """The problem in `file`, if any, with the flags that were given laid over it."""
     from bayes_emul.api.problem import Problem, read_problem
     from bayes_emul.io.problem.section import Section
@@ -47,7 +47,7 @@ def make_problem(file: Path | None, experiment: str | None = None, **flags: Any)
     return with_flags(problem, experiment, **flags)
 
 
-def with_flags(problem: "Problem", experiment: str | None = None, **flags: Any) -> "Problem":
+def with_flags(problem: Problem, experiment: str | None = None, **flags: Any) -> Problem:
     """Lay the flags that were given over the top-level keys. Some experiment must use each."""
     given = {
         key: value.value if isinstance(value, _Meant) else value
@@ -72,13 +72,13 @@ def _is_given(value: Any) -> bool:
     return value is not False and value not in (None, [], {})
 
 
-def mention_unused(problem: "Problem", command: str, used: Sequence[str]) -> None:
+def mention_unused(problem: Problem, command: str, used: Sequence[str]) -> None:
     """One problem file serves several commands, so each says which keys it leaves to others."""
     if unused := [key for key in problem.section if key not in used]:
         say(f"{command} does not use these keys of the problem file: {', '.join(unused)}.")
 
 
-def columns_of(problem: "Problem") -> KnownNames:
+def columns_of(problem: Problem) -> KnownNames:
     """The names in the problem's files."""
 
     @cache

@@ -67,7 +67,7 @@ def claimed_table(path: Path | None, reads: Reads, force: bool) -> Iterator[None
         yield
 
 
-def emit(table: "pd.DataFrame", path: Path | None) -> None:
+def emit(table: pd.DataFrame, path: Path | None) -> None:
     """Write the table to the file, or else as CSV to stdout."""
     from bayes_emul.io.tables.writing import csv_text, write_table
 

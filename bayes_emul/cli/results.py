@@ -35,7 +35,7 @@ class ResultFolder:
         """Hold the folder's files for this run."""
         return claimed(self.files, reads, force)
 
-    def write(self, posterior: "Posterior", appendix: dict[str, str], how: dict[str, Any]) -> None:
+    def write(self, posterior: Posterior, appendix: dict[str, str], how: dict[str, Any]) -> None:
         """Write the draws first, so that they are safe whatever happens to the rest."""
         saved, summary, page, _ = self.files
         with stage(f"Saving the posterior in {saved}"):
@@ -58,7 +58,7 @@ class ResultFolder:
         if self.strict:
             enforce_checks(posterior, how, failed)
 
-    def _replace_earlier_run(self, posterior: "Posterior") -> None:
+    def _replace_earlier_run(self, posterior: Posterior) -> None:
         """Nothing goes until the new draws are on the disk, and the old draws go last."""
         from bayes_emul.io.storage import save
 

@@ -41,7 +41,7 @@ def execution(scheduler: str | None, **settings: Any) -> Iterator[dict[str, Any]
     try:
         with stage(f"Connecting to {scheduler}"):
             client = Client(scheduler, set_as_default=False)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise DataError(f"No Dask scheduler answers at {scheduler}. Check its address.") from None
     with client:
         if not client.nthreads():

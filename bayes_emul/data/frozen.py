@@ -1,9 +1,7 @@
 """Helpers for frozen dataclasses whose `__init__` converts what the user passed."""
 
 from dataclasses import fields
-from typing import Any, TypeVar
-
-_Instance = TypeVar("_Instance")
+from typing import Any
 
 
 def assign(instance: Any, **values: Any) -> None:
@@ -12,7 +10,7 @@ def assign(instance: Any, **values: Any) -> None:
         object.__setattr__(instance, name, value)
 
 
-def changed(instance: _Instance, **values: Any) -> _Instance:
+def changed[Instance](instance: Instance, **values: Any) -> Instance:
     """`dataclasses.replace`, without converting the fields again."""
     names = [field.name for field in fields(instance)]  # type: ignore[arg-type]
     copy = object.__new__(type(instance))

@@ -66,7 +66,7 @@ class InputSpace:
     derived: tuple[Derived, ...] = ()
 
     @classmethod
-    def from_laws(cls, laws: Mapping[Any, Any]) -> "InputSpace":
+    def from_laws(cls, laws: Mapping[Any, Any]) -> InputSpace:
         """Inputs that have laws but no runs yet."""
         stated, joints = split_joints(laws)
         _check_count(count := len(stated))
@@ -77,9 +77,7 @@ class InputSpace:
         return cls(tuple(stated), converted, lows, highs, distinct, declared, times, joints)
 
     @classmethod
-    def from_runs(
-        cls, frame: pd.DataFrame, inputs: Mapping[Any, Any] | None = None
-    ) -> "InputSpace":
+    def from_runs(cls, frame: pd.DataFrame, inputs: Mapping[Any, Any] | None = None) -> InputSpace:
         """The columns of `frame`, with the laws in `inputs` and inferred ones for the rest."""
         _check_count(frame.shape[1])
         if inputs is not None and not isinstance(inputs, Mapping):
@@ -103,7 +101,9 @@ class InputSpace:
         declared = np.array([name in stated for name in names])
         laws, inferred = infer_laws(x, known, declared)
         joints |= {tuple(names[j] for j in group): law for group, law in inferred.items()}
-        lows, highs, distinct = map(np.array, zip(*map(_coverage, names, x.T, laws), strict=True))
+        lows, highs, distinct = map(
+            np.array, zip(*map(_coverage, names, x.T, laws, strict=True), strict=True)
+        )
         return cls(names, laws, lows, highs, distinct, declared, times, joints)
 
     @property
@@ -130,7 +130,7 @@ class InputSpace:
         """Where the named inputs stand."""
         return np.array([self.names.index(name) for name in names], dtype=np.int64)
 
-    def only(self, names: Iterable[str]) -> "InputSpace":
+    def only(self, names: Iterable[str]) -> InputSpace:
         """The named inputs, in that order, and after them any others on which they depend."""
         chosen = dict.fromkeys(names)
         joints = {own: law for own, law in self.joints.items() if chosen.keys() & own}

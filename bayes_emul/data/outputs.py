@@ -93,7 +93,7 @@ class OutputSpace:
             draw += rng.standard_normal((len(draw), len(self.truncation))) @ self.truncation
         return values
 
-    def select(self, column: int) -> "OutputSpace":
+    def select(self, column: int) -> OutputSpace:
         """One output, with the latent outputs that it uses."""
         own = slice(column, column + 1)
         loadings = self.loadings[self.loadings[:, column] != 0, own]

@@ -35,7 +35,7 @@ class Reduction:
     folds: Ints
 
     @classmethod
-    def of(cls, values: Floats, rows: Ints, folds: Ints, is_curve: bool) -> "Reduction":
+    def of(cls, values: Floats, rows: Ints, folds: Ints, is_curve: bool) -> Reduction:
         """The components of `values[rows]`, whose folds are `folds`."""
         centre = column_centres(values)
         scales = output_scales(values, is_curve)

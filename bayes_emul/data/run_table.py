@@ -55,7 +55,7 @@ class RunTable:
         """What to call each run in a message."""
         return pd.RangeIndex(len(self.y)) if self.rows is None else self.rows
 
-    def subset(self, rows: Ints | Bools) -> "RunTable":
+    def subset(self, rows: Ints | Bools) -> RunTable:
         """Some of the rows, under the same laws."""
         return replace(
             self, x=self.x[rows], y=self.y[rows], groups=self.groups[rows], rows=self.labels[rows]
@@ -224,7 +224,7 @@ def _check_groups(labels: Ints | None, rows: int) -> None:
     if labels is not None and len(labels) != rows:
         raise DataError(f"groups has {len(labels):,} labels for {rows:,} rows. Give one each.")
     if labels is not None and rows >= FEWEST_RUNS:
-        _check_enough(labels.max() + 1, "groups")
+        _check_enough(int(labels.max()) + 1, "groups")
 
 
 def _finished_runs(
@@ -324,7 +324,7 @@ def _check_magnitudes(y: Floats, names: Sequence[str]) -> None:
     sizes = np.nanmax(np.abs(y), axis=0)
     if (sizes > 1e100).any() or 0 < sizes.max() < 1e-100:
         raise DataError(
-            f"Output {names[sizes.argmax()]!r} reaches {sizes.max():.3g}, which is too far from 1 "
+            f"Output {names[int(sizes.argmax())]!r} reaches {sizes.max():.3g}, which is too far from 1 "
             "to compute with. Change its unit, or use transform='log'."
         )
 

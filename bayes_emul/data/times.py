@@ -41,7 +41,7 @@ class TimeScale:
     zone: str | None = None
 
     @classmethod
-    def of(cls, values: Any, what: str = "the inputs") -> "TimeScale | None":
+    def of(cls, values: Any, what: str = "the inputs") -> TimeScale | None:
         """The scale of a column or an array, or None if it does not hold times."""
         times = as_times(pd.Series(values), what)
         if times is None:

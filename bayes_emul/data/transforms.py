@@ -65,23 +65,23 @@ class Transform:
     ceilings: Floats
 
     @classmethod
-    def named(cls, kind: str | None, size: int, origin: float = 0, width: float = 1) -> "Transform":
+    def named(cls, kind: str | None, size: int, origin: float = 0, width: float = 1) -> Transform:
         """One kind for all the outputs, with no floor or ceiling."""
         numbers = (np.full(size, float(value)) for value in (origin, width, -np.inf, np.inf))
         return cls((kind or "none",) * size, *numbers)
 
     @classmethod
-    def joined(cls, parts: Sequence["Transform"]) -> "Transform":
+    def joined(cls, parts: Sequence[Transform]) -> Transform:
         """The outputs of several, in order."""
         arrays = (np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)[1:])
         return cls(tuple(kind for part in parts for kind in part.kinds), *arrays)
 
-    def select(self, columns: Sequence[int] | Ints) -> "Transform":
+    def select(self, columns: Sequence[int] | Ints) -> Transform:
         """Some of the outputs; one may be repeated."""
         arrays = (getattr(self, field.name)[columns] for field in fields(self)[1:])
         return Transform(tuple(self._kinds[columns].tolist()), *arrays)
 
-    def between(self, floors: Floats, ceilings: Floats) -> "Transform":
+    def between(self, floors: Floats, ceilings: Floats) -> Transform:
         """The same, with these floors and ceilings."""
         return replace(self, floors=floors, ceilings=ceilings)
 

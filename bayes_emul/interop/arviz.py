@@ -1,7 +1,6 @@
-"""The only place that knows what each version of ArviZ takes."""
+"""Labelled groups of draws, in the form that ArviZ takes."""
 
 from collections.abc import Collection, Mapping, Sequence
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -36,14 +35,9 @@ def make_groups(
     }
 
 
-def to_idata(groups: Mapping[str, xr.Dataset]) -> Any:
-    """`arviz.InferenceData` for ArviZ 0.x, and `xarray.DataTree` from 1.0 on."""
-    copies: dict[str, Any] = {name: data.copy(deep=True) for name, data in groups.items()}
-    if not version("arviz").startswith("0."):
-        return xr.DataTree.from_dict(copies)
-    import arviz
-
-    return arviz.InferenceData(**copies)
+def to_idata(groups: Mapping[str, xr.Dataset]) -> xr.DataTree:
+    """A copy of the groups as one tree, which ArviZ's functions may change."""
+    return xr.DataTree.from_dict({name: data.copy(deep=True) for name, data in groups.items()})
 
 
 def variable_name(name: str, taken: Collection[str] = ()) -> str:

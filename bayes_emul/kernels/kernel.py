@@ -50,7 +50,7 @@ class Warp:
     highs: Floats
 
     @classmethod
-    def identity(cls, size: int) -> "Warp":
+    def identity(cls, size: int) -> Warp:
         endless = np.full(size, np.inf)
         return cls(np.zeros(size), endless, np.ones(size), np.zeros(size), -endless, +endless)
 
@@ -117,7 +117,7 @@ class Kernel:
         *,
         radial: bool = False,
         power: float = 2.0,
-    ) -> "Kernel":
+    ) -> Kernel:
         """The textbook correlation function of a family."""
         size = len(lengths)
         flags = np.zeros(size, dtype=bool) if categorical is None else categorical

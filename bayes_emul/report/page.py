@@ -34,7 +34,7 @@ class TextTable:
     left_out: int
 
     @classmethod
-    def of(cls, table: pd.DataFrame) -> "TextTable":
+    def of(cls, table: pd.DataFrame) -> TextTable:
         """The first rows of `table`, with its index as the first columns."""
         flat = table.head(MOST_ROWS).reset_index(allow_duplicates=True)
         return cls(
@@ -55,7 +55,7 @@ class Picture:
     caption: str
 
     @classmethod
-    def of(cls, figure: Figure, caption: str) -> "Picture":
+    def of(cls, figure: Figure, caption: str) -> Picture:
         """Draw the figure."""
         image = io.BytesIO()
         figure.savefig(image, format="png", dpi=_DOTS_PER_INCH)

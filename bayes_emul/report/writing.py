@@ -27,7 +27,7 @@ PAGE_SUFFIXES = (".html", ".htm")
 
 
 def write_report(
-    fit: "Emulator | Posterior | MatchedSet",
+    fit: Emulator | Posterior | MatchedSet,
     path: str | os.PathLike[str],
     *,
     appendix: Mapping[str, str] | None = None,
@@ -48,7 +48,7 @@ def write_report(
 
 
 def write_page(
-    fit: "Emulator | Posterior | MatchedSet",
+    fit: Emulator | Posterior | MatchedSet,
     path: str | os.PathLike[str],
     appendix: Mapping[str, str],
     execution: dict[str, Any],
@@ -79,7 +79,7 @@ def _emulator_page(emulator: Emulator, execution: dict[str, Any]) -> Page:
     return page
 
 
-def _posterior_page(posterior: "Posterior", execution: dict[str, Any]) -> Page:
+def _posterior_page(posterior: Posterior, execution: dict[str, Any]) -> Page:
     from bayes_emul.api.posterior import Posterior
     from bayes_emul.report import posterior_sections
 

@@ -1,11 +1,9 @@
 import numpy as np
-import pytest
 
 import bayes_emul as be
 from bayes_emul.mcmc.running.diagnostics import ess_bulk
 
 
-@pytest.mark.interop
 def test_the_flat_prior_agrees_with_its_pymc_statement():
     from models import polynomial_chaos as stated
 

@@ -17,7 +17,6 @@ from scipy import stats
 
 import bayes_emul as be
 
-pytestmark = pytest.mark.interop
 X = np.array([0.2, 0.2, 0.55, 0.9])
 INTERPRETED = "FAST_COMPILE"
 
@@ -231,10 +230,9 @@ def test_arviz_reads_every_group_and_compares_discrepancies():
     np.testing.assert_array_equal(idata["observed_data"]["height"], y)
     assert idata["prior_predictive"]["height"].shape == (1, 500, 16)
     assert "lp" in idata["sample_stats"] and az.loo(idata, pointwise=True).pareto_k.shape == (8,)
-    predictive = getattr(az, "plot_ppc", None) or az.plot_ppc_dist
     for plot in (az.plot_trace, az.plot_rank, az.plot_pair):
         plot(idata, var_names=names[:2])
-    predictive(idata)
+    az.plot_ppc_dist(idata)
     plt.close("all")
 
 

@@ -6,7 +6,6 @@ from scipy import signal, stats
 import bayes_emul as be
 from bayes_emul.mcmc.running import diagnostics
 
-pytestmark = pytest.mark.interop
 X, Y = noisy_surface(60)
 GROUPS = {"posterior", "posterior_predictive", "log_likelihood", "observed_data"}
 
@@ -87,8 +86,7 @@ def test_the_likelihood_is_a_density_in_the_users_units():
 
 def test_plots_run_unchanged(az, fits):
     idata = fits["adaptive"].idata
-    ppc = az.plot_ppc_dist if hasattr(az, "plot_ppc_dist") else az.plot_ppc
-    for plot in (az.plot_trace, az.plot_rank, az.plot_pair, ppc):
+    for plot in (az.plot_trace, az.plot_rank, az.plot_pair, az.plot_ppc_dist):
         assert plot(idata) is not None
 
 

@@ -7,7 +7,6 @@ from scipy import stats
 
 import bayes_emul as be
 
-pytestmark = pytest.mark.interop
 LINE = be.PolynomialChaos(degree=1)
 NAMES = ["k/m", "y", "run", "chain", "draw", "input", "group", "noise_sd", "温度"]
 
@@ -22,8 +21,6 @@ def loo_pit(emulator):
     import arviz as az
 
     (name,) = emulator.idata_groups["observed_data"]
-    if az.__version__.startswith("0."):
-        return az.loo_pit(emulator.idata, y=name)
     return az.loo_pit(emulator.idata)[name].to_numpy()
 
 

@@ -50,7 +50,6 @@ def test_scipy_laws_convert(spec, reference):
     assert_same_law(spec, reference)
 
 
-@pytest.mark.interop
 def test_pymc_laws_convert():
     import pymc as pm
 
@@ -73,7 +72,6 @@ def test_pymc_laws_convert():
         as_distribution(pm.Normal.dist(pm.Normal.dist(), 1), "a")
 
 
-@pytest.mark.interop
 def test_preliz_laws_convert():
     pz = pytest.importorskip("preliz")
     for spec, reference in [

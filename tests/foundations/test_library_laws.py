@@ -7,8 +7,6 @@ from scipy import stats
 import bayes_emul as be
 from bayes_emul.data.laws import Named, as_distribution
 
-pytestmark = pytest.mark.interop
-
 GRID = np.linspace(0, 2, 21)
 # The families that both libraries have, with arguments that both take.
 COMMON = {

@@ -111,7 +111,6 @@ def test_a_loaded_posterior_extends_like_the_original(fits, folder):
     assert loaded.extend(10).summary().equals(fits["posterior"].extend(10).summary())
 
 
-@pytest.mark.interop
 @pytest.mark.parametrize(("name", "variable"), [("posterior", "slope"), ("stack", "noise_sd")])
 def test_arviz_opens_the_file(fits, folder, name, variable):
     import arviz as az

@@ -62,7 +62,6 @@ def test_nothing_to_sample_is_refused():
 
 
 @pytest.mark.slow
-@pytest.mark.interop
 def test_agrees_with_the_pymc_statement():
     import pymc as pm
 

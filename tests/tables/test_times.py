@@ -46,7 +46,6 @@ def test_times_fit_as_the_numbers_do(form):
     np.testing.assert_allclose(emulator.predict({"t": column[2]}).mean, expected[2], atol=1e-7)
 
 
-@pytest.mark.interop
 @pytest.mark.parametrize("form", ["zoned", "timedelta64"])
 def test_a_saved_fit_keeps_its_times(tmp_path, form):
     column = COLUMNS[form]

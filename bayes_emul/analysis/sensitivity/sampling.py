@@ -30,9 +30,7 @@ class Sample:
     seed: int
 
     @classmethod
-    def draw(
-        cls, inputs: InputSpace, ranked: Ints, power: int, rng: np.random.Generator
-    ) -> "Sample":
+    def draw(cls, inputs: InputSpace, ranked: Ints, power: int, rng: np.random.Generator) -> Sample:
         """2^power scrambled Sobol points, whose best axes go to the first of `ranked`."""
         from scipy.stats import qmc
 

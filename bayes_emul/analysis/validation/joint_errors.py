@@ -56,7 +56,7 @@ class JointErrors:
         x: Floats,
         y: Floats,
         rng: np.random.Generator,
-    ) -> "JointErrors":
+    ) -> JointErrors:
         """From emulators of one output, each of which predicts its own `rows` of `x` and `y`."""
         blocks = []
         for fit, own in zip(fits, rows, strict=True):

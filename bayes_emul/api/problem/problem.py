@@ -55,7 +55,7 @@ class Problem:
     def __post_init__(self) -> None:
         self.section.allow((*EXPERIMENT_KEYS, *_SHARED_KEYS))
 
-    def overridden(self, settings: Mapping[str, Any]) -> "Problem":
+    def overridden(self, settings: Mapping[str, Any]) -> Problem:
         """The problem with other values for some top-level keys."""
         return Problem(replace(self.section, values=_merged(self.section.values, settings)))
 

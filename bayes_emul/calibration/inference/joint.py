@@ -81,7 +81,7 @@ def _is_linear(experiment: ExperimentModel) -> bool:
     return bool(same and even and observations.is_gaussian and not transform.limited.any())
 
 
-def joint_sampler(model: Model, tunings: tuple[Tuning, ...]) -> "JointSampler":
+def joint_sampler(model: Model, tunings: tuple[Tuning, ...]) -> JointSampler:
     """With moves on the scores that were tuned on the modular posterior."""
     least = _LEAST_REPEATS.items()
     busier = [

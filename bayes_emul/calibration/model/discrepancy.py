@@ -58,7 +58,7 @@ class DiscrepancyProcess:
             self.anchors = anchors or Anchors(model.cells.take(distinct), None)
             self.slack = 2.0 if settings.shrinkage is None else len(distinct) / settings.shrinkage
 
-    def plain(self, values: Values, cells: Cells) -> "DiscrepancyLaw":
+    def plain(self, values: Values, cells: Cells) -> DiscrepancyLaw:
         """The law at `cells`, before anything is seen to be zero."""
         model, count = self.model, count_of(values)
         assert model.discrepancy_sd is not None
@@ -68,7 +68,7 @@ class DiscrepancyProcess:
         design = model.design_at(values, cells)[:, :, self.columns]
         return DiscrepancyLaw(self, cells, design, lengths, sd)
 
-    def condition(self, values: Values) -> "Condition | None":
+    def condition(self, values: Values) -> Condition | None:
         """What is seen to be zero."""
         if self.directions is not None:
             law, weights = self.plain(values, self.directions.anchors), self.directions(values)
@@ -87,7 +87,7 @@ class DiscrepancyProcess:
 class Condition(NamedTuple):
     """Sums of the process at `anchors`, by `weights` or each alone, and their Cholesky factor."""
 
-    anchors: "DiscrepancyLaw"
+    anchors: DiscrepancyLaw
     weights: Floats | None
     factor: Floats
 
@@ -108,14 +108,14 @@ class DiscrepancyLaw:
         """(B, m)"""
         return self.sd**2 - (np.sum(self._explained**2, axis=1) if self.condition else 0.0)
 
-    def add_covariance(self, out: Floats, other: "DiscrepancyLaw") -> None:
+    def add_covariance(self, out: Floats, other: DiscrepancyLaw) -> None:
         """Add that with the `other` cells to (B, m, m')."""
         sides = ((law.sd, law.cells.setting, law.cells.output) for law in (self, other))
         add_product(out, *self._correlations(other), *sides)
         if self.condition:
             out -= self._explained.mT @ other._explained
 
-    def applied(self, anchors: "DiscrepancyLaw", weights: Floats) -> Floats:
+    def applied(self, anchors: DiscrepancyLaw, weights: Floats) -> Floats:
         """The plain covariance with a full product of anchors, times `weights`."""
         settings, outputs = self._correlations(anchors)
         count, _, sums = weights.shape
@@ -133,7 +133,7 @@ class DiscrepancyLaw:
         anchors.add_covariance(across, self)
         return whiten(factor, across)
 
-    def _correlations(self, other: "DiscrepancyLaw") -> tuple[Floats, Floats]:
+    def _correlations(self, other: DiscrepancyLaw) -> tuple[Floats, Floats]:
         (across, along), split = self.process.kernels, len(self.process.columns)
         here, there = self.cells.outputs, other.cells.outputs
         outputs = 1.0 * (here.groups[:, None] == there.groups)[None]

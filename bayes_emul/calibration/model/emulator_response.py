@@ -77,7 +77,7 @@ class EmulatorResponse:
         self.moves_together = not own and all(names == free[0] for names in free)
         """Whether only inputs that all the settings share will change."""
 
-    def __call__(self, values: Values) -> "EmulatorLaw":
+    def __call__(self, values: Values) -> EmulatorLaw:
         z = self.standardised(values)
         if MEMBER not in values:
             latents = [member(z) for member in self._members]
@@ -99,7 +99,7 @@ class EmulatorResponse:
             None if noise is None else noise * np.sqrt(shares)[:, None, None],
         )
 
-    def rough(self, values: Values) -> "EmulatorLaw":
+    def rough(self, values: Values) -> EmulatorLaw:
         """As if the members' means were exact, which takes a small part of the time."""
         if MEMBER in values:
             return self(values)
@@ -205,7 +205,7 @@ class EmulatorLaw:
         variance = self.noise_variance if self.response.is_white.any() else None
         return None if variance is None else variance * self.response.is_white
 
-    def add_covariance(self, out: Floats, other: "EmulatorLaw | None" = None) -> None:
+    def add_covariance(self, out: Floats, other: EmulatorLaw | None = None) -> None:
         """Add that of the emulator's error, with `other` cells or with its own, to (B, m, m')."""
         right = other or self
         here, there = self.response, right.response
@@ -224,7 +224,7 @@ class EmulatorLaw:
             between = (here.error_root.T @ there.error_root)[None]
             add_product(out, correlation, between, rows, (right.slope, there.setting, there.output))
 
-    def add_row_noise(self, out: Floats, other: "EmulatorLaw | None" = None) -> None:
+    def add_row_noise(self, out: Floats, other: EmulatorLaw | None = None) -> None:
         """Likewise for the noise that is not `white`. Other cells must be numbered alike."""
         right = other or self
         if self.noise is not None and right.noise is not None and not self.response.is_white.all():

@@ -43,7 +43,7 @@ class Cells:
     given: dict[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
-    def product(cls, design: Floats, outputs: MeasuredOutputs) -> "Cells":
+    def product(cls, design: Floats, outputs: MeasuredOutputs) -> Cells:
         """Every output at every setting, row by row."""
         setting, output = np.divmod(np.arange(len(design) * outputs.size), outputs.size)
         return cls(design, outputs, setting, output, setting, np.arange(len(design)))
@@ -51,7 +51,7 @@ class Cells:
     def __len__(self) -> int:
         return len(self.setting)
 
-    def take(self, cells: Ints | slice) -> "Cells":
+    def take(self, cells: Ints | slice) -> Cells:
         """Some of the cells, with only the settings and outputs that those use."""
         settings, setting = np.unique(self.setting[cells], return_inverse=True)
         outputs, output = np.unique(self.output[cells], return_inverse=True)
@@ -112,7 +112,7 @@ class Field:
     @classmethod
     def of(
         cls, observations: Observations, outputs: MeasuredOutputs, design: Floats, collapse: bool
-    ) -> "Field":
+    ) -> Field:
         """From the coded `design` (rows, P). Unless replicates `collapse`, each value is a cell."""
         setting, unit = _find_settings(observations, design)
         rows, columns = np.nonzero(~np.isnan(observations.y))

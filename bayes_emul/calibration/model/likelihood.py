@@ -73,7 +73,7 @@ class Likelihood:
         varies = self.is_latent and (first.emulator or first.discrepancy or first.noise_sd)
         return self.signal.numbers + 4 * values + (2 * self.signal.size**2 if varies else 0)
 
-    def for_prediction(self) -> "Likelihood":
+    def for_prediction(self) -> Likelihood:
         """The same, with fits whose laws cross with those at new cells."""
         return Likelihood(self.experiments, repeated=False)
 

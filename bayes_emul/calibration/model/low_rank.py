@@ -44,7 +44,7 @@ class LowRankLikelihood(Likelihood):
         self.signal = Signal(sites_at(self.sites, interpolation.knots), self.processes, repeated)
 
     @classmethod
-    def of(cls, reference: Reference, rank: int, exact_noise: bool = False) -> "LowRankLikelihood":
+    def of(cls, reference: Reference, rank: int, exact_noise: bool = False) -> LowRankLikelihood:
         """With at most `rank` knots. One with `exact_noise` is for a few points only."""
         interpolation = reference.interpolation(min(rank, reference.most))
         classes = NoiseClasses(reference.noise, interpolation.weights, lone=exact_noise)

@@ -57,7 +57,7 @@ class Model(Target):
     member: Member | None = None
 
     @classmethod
-    def of(cls, statement: Statement) -> "Model":
+    def of(cls, statement: Statement) -> Model:
         """With exact likelihoods, refusing whatever cannot be sampled."""
         priors, stated = statement.parameters, statement.experiments
         laws = {name: typical_law(prior) for name, prior in priors.items()}
@@ -107,7 +107,7 @@ class Model(Target):
         """About how many numbers each point of a batch holds at once."""
         return max(likelihood.numbers for likelihood in self.likelihoods)
 
-    def pooled(self, summaries: Mapping[str, Floats]) -> "Model":
+    def pooled(self, summaries: Mapping[str, Floats]) -> Model:
         """The model proper, given a pilot's summary for each population."""
         return replace(
             self, poolings=[replace(p, summary=summaries[p.name]) for p in self.poolings]

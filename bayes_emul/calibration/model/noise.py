@@ -23,13 +23,13 @@ class Noise(NamedTuple):
     previous: Ints
 
     @classmethod
-    def in_series(cls, variance: Floats, gaps: Floats, previous: Ints) -> "Noise":
+    def in_series(cls, variance: Floats, gaps: Floats, previous: Ints) -> Noise:
         """Errors of this `variance`, correlated as `exp(-gaps)` with the one before."""
         fall = -np.expm1(-gaps)
         return cls(variance * fall * (2 - fall), fall, previous)
 
     @classmethod
-    def joined(cls, parts: "list[Noise]") -> "Noise":
+    def joined(cls, parts: list[Noise]) -> Noise:
         """Of several experiments, end to end."""
         if len(parts) == 1:
             return parts[0]

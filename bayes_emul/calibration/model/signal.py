@@ -57,7 +57,7 @@ class SignalLaw:
     A law `beside` it, for the same unknowns at other cells, lends what does not depend on those.
     """
 
-    def __init__(self, signal: Signal, values: Values, beside: "SignalLaw | None" = None) -> None:
+    def __init__(self, signal: Signal, values: Values, beside: SignalLaw | None = None) -> None:
         self.signal, self.values, self.beside = signal, values, beside
 
     @cached_property
@@ -107,9 +107,7 @@ class SignalLaw:
             total[:, place] += law.variance
         return total
 
-    def covariance(
-        self, parts: Sequence[str] = REALITY, other: "SignalLaw | None" = None
-    ) -> Floats:
+    def covariance(self, parts: Sequence[str] = REALITY, other: SignalLaw | None = None) -> Floats:
         """(B, m, m') of these `parts`, with the `other` cells or with its own."""
         right = other or self
         total = np.zeros((count_of(self.values), self.signal.size, right.signal.size))

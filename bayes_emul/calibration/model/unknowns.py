@@ -80,7 +80,7 @@ class Unknowns:
     places: dict[str, slice] = field(init=False, default_factory=dict)
 
     @classmethod
-    def of(cls, unknowns: list[Unknown]) -> "Unknowns":
+    def of(cls, unknowns: list[Unknown]) -> Unknowns:
         """Lay out `unknowns`, whose names must differ."""
         names = [unknown.name for unknown in unknowns]
         taken = {"chain", "draw", *(unknown.dim for unknown in unknowns)}

@@ -89,7 +89,7 @@ class Forecast:
         cells: Cells,
         kind: str,
         known: Floats | None = None,
-    ) -> "Forecast":
+    ) -> Forecast:
         """From all of a posterior's draws."""
         likelihood = posterior.model.likelihood_of(model)
         return cls(likelihood, model, posterior.values, cells, kind, known, posterior.seed)

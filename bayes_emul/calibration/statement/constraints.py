@@ -41,7 +41,7 @@ class Constraint:
     function: Callable[..., Any] | None = None
 
     @classmethod
-    def read(cls, spec: Any, parameters: tuple[str, ...]) -> "Constraint":
+    def read(cls, spec: Any, parameters: tuple[str, ...]) -> Constraint:
         """From text such as "a + b < 1", or from a function such as `lambda a, b: a < b`."""
         if isinstance(spec, str):
             constraint = cls(spec, parameters)
@@ -78,7 +78,7 @@ class Constraint:
         with np.errstate(all="ignore"):
             try:
                 return _evaluate(_parse(self.text), values)
-            except (SyntaxError, KeyError, TypeError):
+            except SyntaxError, KeyError, TypeError:
                 raise DataError(
                     f"The constraint {self.text!r} cannot be read. Use the parameters' names, "
                     f"numbers, + - * / **, < <= > >=, and, or, {', '.join(_FUNCTIONS)}."

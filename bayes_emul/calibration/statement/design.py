@@ -28,7 +28,7 @@ class Recoding:
     codes: Floats | None = None
 
     @classmethod
-    def of(cls, prior: Distribution, space: InputSpace, name: str) -> "Recoding":
+    def of(cls, prior: Distribution, space: InputSpace, name: str) -> Recoding:
         """Make the recoding for input `name`, or refuse a prior with values that it cannot take."""
         j = space.names.index(name)
         is_category = isinstance(space.laws[j], Categorical)

@@ -48,7 +48,7 @@ def read_per_value(
         given = [given[label] for label in rows]
     try:
         values = np.asarray(given, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         hint = "; the prior of an unknown error goes in noise_sd=" * (argument == "sd")
         raise DataError(f"{argument} is {given!r}. Give numbers{hint}.") from None
     if values.ndim == 1 and len(values) == len(y):

@@ -104,7 +104,7 @@ class Experiment:
             isinstance(simulator, FunctionSimulator) and simulator.takes_any
         )
 
-    def matched(self, parameters: tuple[str, ...]) -> "Experiment":
+    def matched(self, parameters: tuple[str, ...]) -> Experiment:
         """A copy in which each input is known to be a design variable, a parameter or fixed."""
         observations = self._with_named_columns(parameters)
         kept = {name: column for name, column in observations.x.items() if self.takes(name)}
@@ -143,7 +143,7 @@ class Experiment:
                 "a program takes that beside a budget."
             )
 
-    def oriented(self, outputs: int) -> "Experiment":
+    def oriented(self, outputs: int) -> Experiment:
         """A copy whose `y` has a row per observation, given how many `outputs` there are."""
         observations = self.observations
         if observations.flat and (outputs > 1 or observations.coordinate):

@@ -20,7 +20,7 @@ class FunctionSimulator:
     vectorized: bool = False
 
     @classmethod
-    def wrap(cls, function: Callable[..., Any], vectorized: bool = False) -> "FunctionSimulator":
+    def wrap(cls, function: Callable[..., Any], vectorized: bool = False) -> FunctionSimulator:
         """Read the function's signature. A command states its inputs, which may be any text."""
         if stated := getattr(function, "stated_inputs", None):
             if vectorized:

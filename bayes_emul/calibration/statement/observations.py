@@ -170,7 +170,7 @@ class Observations:
             flat=bool(flat),
         )
 
-    def as_one_row(self) -> "Observations":
+    def as_one_row(self) -> Observations:
         """The same numbers, as one observation of many outputs."""
         if any(len(column) != 1 for column in self.x.values()):
             raise DataError(

@@ -39,7 +39,7 @@ class MeasuredOutputs:
     basis: Floats
 
     @classmethod
-    def of(cls, experiment: Experiment) -> "MeasuredOutputs":
+    def of(cls, experiment: Experiment) -> MeasuredOutputs:
         """Match the columns of `y` to an emulator's outputs by coordinate, by name or in order.
 
         A function is taken to give whatever was measured.
@@ -73,7 +73,7 @@ class MeasuredOutputs:
         )
 
     @classmethod
-    def of_emulator(cls, emulator: FittedEmulator) -> "MeasuredOutputs":
+    def of_emulator(cls, emulator: FittedEmulator) -> MeasuredOutputs:
         """All of an emulator's outputs, at its own positions."""
         outputs = emulator.outputs
         basis = np.vstack([outputs.centre, outputs.loadings, outputs.truncation])
@@ -85,7 +85,7 @@ class MeasuredOutputs:
         return replace(whole, axes=axes, positions=positions, groups=0 * whole.groups)
 
     @classmethod
-    def separate(cls, names: tuple[str, ...], basis: Floats) -> "MeasuredOutputs":
+    def separate(cls, names: tuple[str, ...], basis: Floats) -> MeasuredOutputs:
         """Outputs that each have their own unit."""
         order = np.arange(len(names))
         return cls(names, (), np.empty((len(names), 0)), order, order, basis)
@@ -100,7 +100,7 @@ class MeasuredOutputs:
         """Each group is named after its first output."""
         return [self.names[k] for k in np.unique(self.groups, return_index=True)[1]]
 
-    def take(self, outputs: Ints) -> "MeasuredOutputs":
+    def take(self, outputs: Ints) -> MeasuredOutputs:
         """Some of the outputs."""
         names = tuple(self.names[k] for k in outputs)
         arrays = self.positions[outputs], self.groups[outputs], self.columns[outputs]
@@ -108,7 +108,7 @@ class MeasuredOutputs:
 
     def moved(
         self, coordinate: dict[str, Floats], outputs: OutputSpace | None, count: int | None = None
-    ) -> "MeasuredOutputs":
+    ) -> MeasuredOutputs:
         """A curve at other positions. An emulator's `outputs` are interpolated there."""
         on_curve = outputs is not None and outputs.coordinate is not None
         known = self.axes if on_curve or count is None else ()

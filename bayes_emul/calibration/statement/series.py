@@ -30,9 +30,9 @@ class Series:
         space: InputSpace,
         design: Floats,
         axis: str | None = None,
-    ) -> "Series | None":
+    ) -> Series | None:
         """Each row of a curve, or rows that differ only in `axis`, by default the most varied."""
-        rows, columns = np.asarray(np.indices(observations.y.shape), dtype=np.int64)
+        rows, columns = map(np.atleast_2d, np.indices(observations.y.shape, dtype=np.int64))
         if len(outputs.axes) == 1:
             label = rows * outputs.size + outputs.groups
             return cls(outputs.axes[0], label, outputs.positions[columns, 0])

@@ -114,7 +114,7 @@ class _Variances:
     @classmethod
     def of(
         cls, at: Callable[[Floats], LevelMoments], z: Floats, weights: Floats, points: Floats
-    ) -> "_Variances":
+    ) -> _Variances:
         moments, targets = at(points), at(z)
         variances, levels = moments.variances, len(moments.variances) // len(points)
         blocks = [targets.covariance(moments, steps)[-len(z) :] for steps in range(levels)]

@@ -86,4 +86,4 @@ def _error_scale(surrogate: Surrogate, runs: Floats, z: Floats) -> Floats:
     distances, nearest = KDTree(runs).query(z, min(runs.shape[1] + 1, len(runs)))
     closeness = 1 / (distances**2 + 1e-12)
     local = np.average(ratios[nearest], axis=1, weights=closeness)
-    return divide(local, ratios.mean()) + _LEAST_SCALE
+    return divide(local, ratios.mean(keepdims=True)) + _LEAST_SCALE

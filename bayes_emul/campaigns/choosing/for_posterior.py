@@ -38,7 +38,7 @@ class Stakes(NamedTuple):
     residuals: Floats
 
     @classmethod
-    def of(cls, experiment: ExperimentModel, values: Values) -> "Stakes":
+    def of(cls, experiment: ExperimentModel, values: Values) -> Stakes:
         """Precisions come from the residuals' slopes, so that counts and limits need no rule."""
         response = EmulatorResponse([Site(experiment, experiment.cells)], repeated=True)
         law, field = response(values), experiment.field

@@ -26,7 +26,7 @@ class Plan:
     waves: list[tuple[str, Floats]]
 
     @classmethod
-    def read(cls, folder: Path | None, subject: list[str]) -> "Plan":
+    def read(cls, folder: Path | None, subject: list[str]) -> Plan:
         """What the folder holds, if anything."""
         if folder is None or not (folder / _FILE).exists():
             return cls(folder, subject, [])

@@ -131,7 +131,7 @@ class JointProcesses:
         mean, shared, own = self._prior
         table, count = mean + shared * scores[0] + own * scores[1:], len(self.z)
         # Distances grow as the root of the number of inputs, and so should the lengths.
-        varying = max(self._gaps.any(axis=1).sum(), 1)
+        varying = max(int(self._gaps.any(axis=1).sum()), 1)
         rates = np.exp(table[:, :_STRETCH] + table[:, [_STRETCH]]) / np.sqrt(varying)
         correlations = 1 / (1 + (rates**2 / 2 @ self._gaps).reshape(-1, count, count))
         constant = np.exp(np.minimum(table[:, _CONSTANT], _MOST_LOG_NUGGET))

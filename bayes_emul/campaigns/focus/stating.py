@@ -30,7 +30,7 @@ class Deferred:
     read: Callable[[dict[str, Experiment]], Statement]
 
     @classmethod
-    def of(cls, statement: Statement) -> "Deferred":
+    def of(cls, statement: Statement) -> Deferred:
         """Wrap a problem that has been read already."""
         return cls(statement.experiments, lambda own: changed(statement, experiments=own))
 

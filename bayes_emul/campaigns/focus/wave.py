@@ -68,7 +68,7 @@ class Wave:
         y: Floats,
         earlier: Floats,
         rng: np.random.Generator,
-    ) -> "Wave":
+    ) -> Wave:
         """From calls `x` with results `y`, and the `earlier` wave's points."""
         calls, exact, good = fitter.calls, fitter.calls.exact, np.isfinite(y).all(axis=1)
         variances = _leeway(calls.experiment, exact.values(earlier))

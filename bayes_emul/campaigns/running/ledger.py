@@ -86,7 +86,7 @@ def finished(simulator: Simulator, place: Path) -> Outcome | None:
     try:
         stored = json.loads((place / _RESULT).read_bytes())
         outcome = Outcome(stored["status"], stored["outputs"], stored["reason"])
-    except (FileNotFoundError, ValueError, KeyError):
+    except FileNotFoundError, ValueError, KeyError:
         return simulator.recover(place)
     return outcome if outcome.status == OK else simulator.recover(place, outcome)
 

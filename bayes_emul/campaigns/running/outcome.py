@@ -19,7 +19,7 @@ class Outcome:
     reason: str = ""
 
     @classmethod
-    def of(cls, result: Any) -> "Outcome":
+    def of(cls, result: Any) -> Outcome:
         """From what a simulator, or the reader of its files, returned."""
         try:
             outputs = _named_numbers(result)

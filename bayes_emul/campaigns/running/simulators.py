@@ -118,7 +118,7 @@ class Program:
     def recover(self, folder: Path, failure: Outcome | None = None) -> Outcome | None:
         try:
             ending = json.loads((folder / _ENDING).read_bytes())
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             return failure
         if "timeout" in ending:
             if ending["timeout"] < self.timeout:
@@ -246,7 +246,7 @@ def _hash_function(function: Callable[..., Any]) -> str:
     named = function if hasattr(function, "__name__") else type(function)
     try:
         source = inspect.getsource(named)
-    except (OSError, TypeError):
+    except OSError, TypeError:
         source = named.__name__
     return hash_text(source + _stable_text(_constants(function)))
 

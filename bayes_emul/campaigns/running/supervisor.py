@@ -53,7 +53,7 @@ def supervise(record: str, seconds: float, arguments: list[str]) -> None:
         _end_descendants(program.pid)
 
 
-def _start(arguments: list[str]) -> "subprocess.Popen[bytes]":
+def _start(arguments: list[str]) -> subprocess.Popen[bytes]:
     if sys.platform != "linux":
         return subprocess.Popen(arguments, stdin=subprocess.DEVNULL, start_new_session=True)
     prctl = ctypes.CDLL(None).prctl
@@ -67,7 +67,7 @@ def _start(arguments: list[str]) -> "subprocess.Popen[bytes]":
     )
 
 
-def _await_end_of_input(events: "SimpleQueue[int | None]") -> None:
+def _await_end_of_input(events: SimpleQueue[int | None]) -> None:
     os.read(0, 1)
     events.put(None)
 

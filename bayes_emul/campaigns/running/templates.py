@@ -39,7 +39,7 @@ def fill(text: str, values: Mapping[str, Any]) -> str:
         value = values[found["name"]]
         try:
             return as_text(value, found["format"] or "")
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise DataError(f"{found[0]} cannot show {value!r}. Change its format.") from None
 
     return _pattern_of(values).sub(replacement, text)

@@ -169,7 +169,7 @@ def _checked_correlation(correlation: Any, size: int) -> Floats:
     remedy = f"Give a symmetric {size} by {size} matrix with ones on its diagonal, or one number."
     try:
         matrix = np.array(correlation, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise DataError(f"The correlation is {correlation!r}. {remedy}") from None
     if matrix.ndim == 0:
         matrix = np.where(np.eye(size), 1.0, matrix)

@@ -31,7 +31,7 @@ def joint_law_of(rows: Floats, categorical: Bools | None = None) -> JointLaw:
     if total is not None and (dirichlet := _dirichlet(some, total)):
         return dirichlet
     margins = tuple(map(law_of, rows.T))
-    scores = np.column_stack(list(map(_scores, margins, some.T)))
+    scores = np.column_stack(list(map(_scores, margins, some.T, strict=True)))
     return replace(_copula(some, scores), margins=margins, total=total)
 
 

@@ -30,7 +30,7 @@ class _Below:
     the precision.
     """
 
-    moments: "LevelMoments"
+    moments: LevelMoments
     factor: float
     run_weights: Floats
     seen: Floats
@@ -50,7 +50,7 @@ class LevelMoments:
     below: _Below | None = None
 
     @classmethod
-    def of(cls, surrogate: Surrogate, z: Floats, levels: int) -> "LevelMoments":
+    def of(cls, surrogate: Surrogate, z: Floats, levels: int) -> LevelMoments:
         """At the points `z` (S, inputs). With one level, any surrogate will do."""
         top, noise = surrogate.at(z[None]), surrogate.noise(z)
         if levels == 1:
@@ -65,7 +65,7 @@ class LevelMoments:
         below = _Below(lower, weight * link.factors.mean(), run_weights, seen, explained)
         return cls(top, np.append(variances, top.variance), np.append(lower.noise, noise), below)
 
-    def covariance(self, other: "LevelMoments", steps: int = 0) -> Floats:
+    def covariance(self, other: LevelMoments, steps: int = 0) -> Floats:
         """(levels * S, S') with the level that is `steps` below the top, at the `other` points."""
         mine, theirs = self.below, other.below
         if mine is None or theirs is None:

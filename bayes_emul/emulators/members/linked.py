@@ -157,7 +157,7 @@ class Linked(Member):
 
     @cached_property
     def _discrepancies(self) -> list[_Discrepancy]:
-        return list(map(_Discrepancy, self.kernels, self.variances, self.curvatures))
+        return list(map(_Discrepancy, self.kernels, self.variances, self.curvatures, strict=True))
 
     @cached_property
     def _whitenings(self) -> Floats:

@@ -42,7 +42,7 @@ class Moments:
     along: int | None = None
 
     @classmethod
-    def mixed(cls, parts: Sequence["Moments"], weights: Floats, spread: float) -> "Moments":
+    def mixed(cls, parts: Sequence[Moments], weights: Floats, spread: float) -> Moments:
         """Those of a mixture, with each deviation from its mean multiplied by `spread`."""
         shares = spread**2 * weights
         pairs = list(zip(shares, parts, strict=True))
@@ -69,7 +69,7 @@ class Moments:
             total += weight * kernel.diagonal(flat(self.z)).reshape(total.shape)
         return np.maximum(total, 0.0)
 
-    def covariance(self, other: "Moments | None" = None) -> Floats:
+    def covariance(self, other: Moments | None = None) -> Floats:
         """The covariance (B, S, S') with the same member's `other` points, or else with itself."""
         if other is None and self.mean.shape[1] == 1:
             return self.variance[:, :, None].copy()

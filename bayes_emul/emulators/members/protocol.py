@@ -90,7 +90,7 @@ class Member(ABC):
         """The degrees of freedom, if its predictions are exactly multivariate Student-t."""
         return None
 
-    def conditioned(self, z: Floats, y: Floats) -> "Member":
+    def conditioned(self, z: Floats, y: Floats) -> Member:
         """Itself given further runs, as the Gaussian process with its moments would be."""
         covariance = self.covariance(z) + np.diag(self.noise(z))
         root, kept = pivoted_root(covariance, 0.0)

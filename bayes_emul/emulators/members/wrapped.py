@@ -30,7 +30,7 @@ class NoiseLaw:
         exponent = np.zeros(len(z)) if self.log_variance is None else self.log_variance.mean(z)
         return self.floor + self.level * np.exp(np.clip(exponent, self.lowest, self.highest))
 
-    def times(self, factor: float) -> "NoiseLaw":
+    def times(self, factor: float) -> NoiseLaw:
         """The law with `factor` times this variance."""
         return replace(self, level=factor * self.level, floor=factor * self.floor)
 

@@ -199,7 +199,7 @@ class _Sizes:
     lengths: Floats
 
     @classmethod
-    def of(cls, states: Floats, sd: float, cheap_sd: float, stochastic: bool) -> "_Sizes":
+    def of(cls, states: Floats, sd: float, cheap_sd: float, stochastic: bool) -> _Sizes:
         """Map standard normal `states` (K, entries) to the hyperparameters.
 
         The sd of a few dear runs is a poor guide to the scale, so `cheap_sd` counts too.

@@ -220,7 +220,7 @@ def _fit_components(
         errors = np.array([np.median(s.variance(points)) + s.nugget for s in surrogates])
         kept, left_out = np.split(reduction.variances, [len(surrogates)])
         unpredictable = errors[done:].min() > _UNPREDICTABLE
-        enough = max(_SMALL_SHARE * (kept @ errors), _NEGLIGIBLE_SHARE * kept.sum())
+        enough = np.maximum(_SMALL_SHARE * (kept @ errors), _NEGLIGIBLE_SHARE * kept.sum())
         if unpredictable or left_out.sum() <= enough:
             break
     count = len(surrogates)

@@ -35,7 +35,7 @@ def measure_errors(
     """The surrogates with nuggets from test runs, and the correlation of those nuggets."""
     z = inputs.standardise(x)
     errors = outputs.latent(y).T - [surrogate.mean(z) for surrogate in surrogates]
-    measured = tuple(map(_with_nugget, surrogates, errors))
+    measured = tuple(map(_with_nugget, surrogates, errors, strict=True))
     return measured, _shrunk_correlation(errors, len(y))
 
 

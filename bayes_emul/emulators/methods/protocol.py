@@ -36,7 +36,7 @@ class Runs:
         """The factors (rows,) that make the rows' noise equal."""
         return np.ones(len(self.y)) if self.relative_noise is None else self.relative_noise**-0.5
 
-    def subset(self, rows: Ints | Bools) -> "Runs":
+    def subset(self, rows: Ints | Bools) -> Runs:
         """Some of the rows, on the same scales."""
         noise = None if self.relative_noise is None else self.relative_noise[rows]
         z, y, groups = self.z[rows], self.y[rows], self.groups[rows]

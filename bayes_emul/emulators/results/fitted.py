@@ -127,7 +127,7 @@ class FittedEmulator:
         sds = np.sqrt(variances[:, columns]).reshape(*z.shape[:-1], -1)
         terms = zip(*_NORMAL_RULE, strict=True)
         total = sum(weight * mapping.backward(modelled + node * sds) for node, weight in terms)
-        return total / _NORMAL_RULE[1].sum()
+        return np.divide(total, _NORMAL_RULE[1].sum())
 
     def source(self, x: Floats, *, noise: bool = True) -> EmulatorSource:
         """The law at an array like `self.x`, on the modelled scale."""

@@ -80,7 +80,7 @@ def _array(section: Section, key: str, *shape: int) -> Floats:
     value = section.require(key, list)
     try:
         array = np.array(value, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         array = np.empty(0)
     if array.shape != shape or not np.isfinite(array).all():
         wanted = " by ".join(map(str, shape))

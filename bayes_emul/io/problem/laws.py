@@ -75,7 +75,7 @@ def read_law(section: Section, key: str) -> Distribution:
         raise DataError(f"{where} names the laws {kind} and {others[0]}. Keep one.")
     try:
         return as_distribution(_build(law, kind), key)
-    except (TypeError, ArithmeticError):
+    except TypeError, ArithmeticError:
         raise DataError(f"{law.where(kind)} has missing or invalid arguments.") from None
 
 

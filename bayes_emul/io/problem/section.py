@@ -36,7 +36,7 @@ class Section:
         """The key's full dotted name."""
         return f"{self.place}.{key}" if self.place else key
 
-    def allow(self, keys: Collection[str]) -> "Section":
+    def allow(self, keys: Collection[str]) -> Section:
         """This section, once it is known to have no other keys."""
         for key in self.values:
             if key not in keys:
@@ -76,12 +76,12 @@ class Section:
             raise DataError(f"{self.where(key)} is {word!r}. {suggest(word, choices)}")
         return str(word)
 
-    def section(self, key: str, shorthand: str | None = None) -> "Section":
+    def section(self, key: str, shorthand: str | None = None) -> Section:
         """The table at `key`, empty if absent. Text stands for `{shorthand = text}`."""
         value = self.get(key, *((dict, str) if shorthand else (dict,)), default={})
         return self.nested(key, value, shorthand)
 
-    def nested(self, key: str, value: Any, shorthand: str | None = None) -> "Section":
+    def nested(self, key: str, value: Any, shorthand: str | None = None) -> Section:
         """`value`, found at `key` or in the list there, as a section."""
         values = {shorthand: value} if shorthand and isinstance(value, str) else value
         return Section(values, self.folder, self.where(key))

@@ -108,7 +108,7 @@ def read_source(section: Section, key: str) -> Source:
     if not files:
         raise DataError(f"{section.where(key)} is empty. Name a file.")
     tables = [_open(file) for file in files]
-    source = Source(tuple(tables), tuple(map(_factors, files, tables)))
+    source = Source(tuple(tables), tuple(map(_factors, files, tables, strict=True)))
     source.check_pairing()
     return source
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
-def save(fit: Any, path: str | os.PathLike[str], groups: Mapping[str, "xr.Dataset"]) -> None:
+def save(fit: Any, path: str | os.PathLike[str], groups: Mapping[str, xr.Dataset]) -> None:
     """Write a fit, with ArviZ's `groups`. An earlier file stays whole until the new one is."""
     write_netcdf(path, to_record(fit, declared_kinds()), bounded(groups))
 

@@ -131,7 +131,7 @@ class _Writer:
         if array.nbytes < _SHARED_BYTES or key not in self._stored:
             unnamed = (f"{place.new_name(name)}_axis_{k}" for k in range(len(axes), array.ndim))
             names = [*axes, *unnamed]
-            named = tuple(map(place.axis, names, array.shape))
+            named = tuple(map(place.axis, names, array.shape, strict=False))
             name = place.new_name(name)
             place.group.arrays[name], place.group.axes[name] = array, named
             self._stored[key] = f"{place.path}/{name}"

@@ -26,7 +26,7 @@ _COMPRESSION = {"compression": "gzip", "compression_opts": 4, "shuffle": True}
 _Path = str | os.PathLike[str]
 
 
-def write_netcdf(path: _Path, record: Record, arviz: Mapping[str, "xr.Dataset"]) -> None:
+def write_netcdf(path: _Path, record: Record, arviz: Mapping[str, xr.Dataset]) -> None:
     """Write the file atomically."""
     import h5netcdf
     import xarray as xr
@@ -125,7 +125,7 @@ def _version(attributes: Mapping[str, Any], path: _Path) -> int:
     return version
 
 
-def _legal(data: "xr.Dataset") -> "xr.Dataset":
+def _legal(data: xr.Dataset) -> xr.Dataset:
     """In netCDF a slash or a lone dot is a path, so ArviZ's copy of such a name is respelled."""
     names = {str(name) for name in (*data.variables, *data.dims)}
     legal = {name: name.replace("/", "\N{DIVISION SLASH}") for name in names}

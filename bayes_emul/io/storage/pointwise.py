@@ -14,7 +14,7 @@ _FEWEST_DRAWS = 100
 """Fewer would make ArviZ's checks meaningless."""
 
 
-def bounded(groups: Mapping[str, "xr.Dataset"]) -> dict[str, "xr.Dataset"]:
+def bounded(groups: Mapping[str, xr.Dataset]) -> dict[str, xr.Dataset]:
     """ArviZ's groups, with the large ones thinned or left out."""
     thinned = {
         name: _thinned(data) if name in _POINTWISE_GROUPS else data for name, data in groups.items()
@@ -22,7 +22,7 @@ def bounded(groups: Mapping[str, "xr.Dataset"]) -> dict[str, "xr.Dataset"]:
     return {name: data for name, data in thinned.items() if data is not None}
 
 
-def _thinned(data: "xr.Dataset") -> "xr.Dataset | None":
+def _thinned(data: xr.Dataset) -> xr.Dataset | None:
     size = sum(variable.size for variable in data.data_vars.values())
     if size <= MOST_POINTWISE_VALUES:
         return data

@@ -161,7 +161,7 @@ def from_record(
     def restore(value: Any, field: Field) -> Any:
         try:
             return _restored(mapped(convert, value), field)
-        except (DataError, KeyError):
+        except DataError, KeyError:
             if field.discardable:
                 return None
             raise

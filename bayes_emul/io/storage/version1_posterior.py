@@ -253,7 +253,7 @@ def _replicates(
         order = np.lexsort([columns, setting[rows], unit[rows]])
         table = np.full((*shape, *y.shape), np.nan)
         table[:, :, rows[order], columns[order]] = stored[str(k)].reshape(*shape, -1)
-        densities = stored["log_likelihood"][:, start : (start := start + unit.max() + 1)]
+        densities = stored["log_likelihood"][:, start : (start := start + int(unit.max()) + 1)]
         found |= {f"posterior_{k}": table, f"log_likelihood_{k}": densities.reshape(*shape, -1)}
     return found
 

@@ -65,7 +65,7 @@ def _numpy_columns(path: Path) -> _Columns:
             return [column for name in stored for column in _array_columns(name, stored[name])]
     except DataError:
         raise
-    except (ValueError, EOFError, zipfile.BadZipFile):
+    except ValueError, EOFError, zipfile.BadZipFile:
         raise DataError(
             "this is not a whole numpy file of numbers, text or times. Arrays of Python objects "
             "are never read, as they can run code: save those with astype(float) or astype(str)."

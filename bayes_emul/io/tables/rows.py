@@ -45,7 +45,7 @@ def _read_text(path: Path) -> str:
             while block := file.read(1 << 24):
                 content += block
                 sizes.check_bytes(len(content))
-    except (gzip.BadGzipFile, EOFError, zlib.error):
+    except gzip.BadGzipFile, EOFError, zlib.error:
         raise DataError("this is not a gzip file, or it is cut short.") from None
     if not content:
         raise DataError("the file is empty.")

@@ -28,7 +28,7 @@ def workbook_rows(path: Path, sheet: str | None) -> list[Row]:
             title, grid = _chosen_sheet(path, sheet)
             if any(None in cells for cells in grid):
                 _explain_gaps(path, title, grid)
-    except (zipfile.BadZipFile, KeyError, ParseError):
+    except zipfile.BadZipFile, KeyError, ParseError:
         raise DataError("this is not an .xlsx workbook, or it is empty or cut short.") from None
     return [
         Row(number, ["" if cell is None else cell for cell in cells])

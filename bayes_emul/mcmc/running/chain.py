@@ -38,12 +38,12 @@ class ChainEnd:
     random_state: dict[str, Any]
     sweeps: int
 
-    def without_scratch(self) -> "ChainEnd":
+    def without_scratch(self) -> ChainEnd:
         """The same point of the chain, small enough to send or to save."""
         state = {key: value for key, value in self.state.items() if not key.startswith("_")}
         return ChainEnd(state, self.random_state, self.sweeps)
 
-    def copy(self) -> "ChainEnd":
+    def copy(self) -> ChainEnd:
         """A copy to advance, which leaves this one as it is."""
         state = {key: np.array(value) for key, value in self.without_scratch().state.items()}
         return ChainEnd(state, self.random_state, self.sweeps)

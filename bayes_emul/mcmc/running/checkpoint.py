@@ -117,7 +117,7 @@ class _ChainFile:
                     part, _, name = key.partition(":")
                     parts[part][name] = array
             problem, random_state, sweeps = json.loads(parts["header"][""].item())
-        except (zipfile.BadZipFile, ValueError, KeyError, EOFError):
+        except zipfile.BadZipFile, ValueError, KeyError, EOFError:
             raise DataError(f"The checkpoint {self.path} is damaged. Delete it.") from None
         if problem != self.problem:
             raise DataError(

@@ -7,7 +7,7 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExec
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -17,8 +17,6 @@ from bayes_emul.data.errors import DataError
 from bayes_emul.mcmc.running.checkpoint import remembered_seed
 from bayes_emul.mcmc.running.progress import progress_bar
 
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 _WAKE_SECONDS = 0.2
 
 
@@ -45,7 +43,7 @@ class Execution:
         workers: int | None = None,
         progress: bool | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
-    ) -> "Execution":
+    ) -> Execution:
         """From a user's arguments. With no seed, `seed.entropy` is the one that was drawn."""
         folder = None if checkpoint is None else Path(checkpoint)
         if seed is None and folder is not None:
@@ -68,7 +66,7 @@ class Execution:
         """The one integer that a result keeps: the seed, or the first of a sequence."""
         return int(np.asarray(self.seed.entropy).flat[0])
 
-    def child(self, *keys: int) -> "Execution":
+    def child(self, *keys: int) -> Execution:
         """An execution with independent random numbers, the same for the same keys."""
         spawn_key = (*self.seed.spawn_key, *keys)
         return replace(self, seed=np.random.SeedSequence(self.seed.entropy, spawn_key=spawn_key))
@@ -95,12 +93,12 @@ class Execution:
         """How many threads `tasks` independent tasks get on this machine."""
         return max(1, min(tasks, self.workers or _usable_cores()))
 
-    def map(
+    def map[Item, Result](
         self,
-        function: Callable[[_Item, "Execution"], _Result],
-        items: Sequence[_Item],
+        function: Callable[[Item, Execution], Result],
+        items: Sequence[Item],
         label: str = "Working",
-    ) -> list[_Result]:
+    ) -> list[Result]:
         """`function(item, execution)` for each item, in parallel, each with its own seed.
 
         Several items share out the workers, so each one's own work runs serially.
@@ -142,7 +140,7 @@ class Execution:
                     yield pool
 
 
-def run_task(function: Callable[..., _Result], *arguments: Any) -> _Result:
+def run_task[Result](function: Callable[..., Result], *arguments: Any) -> Result:
     """Call `function` as every worker does, on this machine or another."""
     with single_threaded_blas():
         return function(*arguments)

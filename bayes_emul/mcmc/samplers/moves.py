@@ -31,12 +31,12 @@ class Walkers(NamedTuple):
     log_likelihood: Floats
 
     @classmethod
-    def at(cls, target: Target, u: Floats) -> "Walkers":
+    def at(cls, target: Target, u: Floats) -> Walkers:
         """Evaluate the target."""
         return cls(u, target.log_likelihood(u))
 
     @classmethod
-    def joined(cls, parts: Sequence["Walkers"]) -> "Walkers":
+    def joined(cls, parts: Sequence[Walkers]) -> Walkers:
         """Several sets as one."""
         return cls(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
@@ -45,7 +45,7 @@ class Walkers(NamedTuple):
         """The logarithm of p, up to a constant."""
         return self.log_likelihood + log_prior(self.u)
 
-    def take(self, rows: slice | np.ndarray) -> "Walkers":
+    def take(self, rows: slice | np.ndarray) -> Walkers:
         """Some of the walkers."""
         return Walkers(self.u[rows], self.log_likelihood[rows])
 

@@ -27,7 +27,7 @@ class Components(NamedTuple):
     roots: Floats
 
     @classmethod
-    def joined(cls, parts: "list[Components]") -> "Components":
+    def joined(cls, parts: list[Components]) -> Components:
         """Several mixtures as one, in which each has the same weight."""
         weights, centres, roots = map(np.concatenate, zip(*parts, strict=True))
         return cls(weights / weights.sum(), centres, roots)

@@ -1,6 +1,7 @@
 """The posterior of the fronts and of the kernel's hyperparameters, with its curvature."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -37,7 +38,7 @@ class Problem:
         """A gain in log evidence that matters: it takes about a fifth off the error."""
         return 5.0 + 0.2 * len(self.rows)
 
-    def subset(self, rows: Ints) -> "Problem":
+    def subset(self, rows: Ints) -> Problem:
         """Return the same for some of the runs."""
         return Problem(self.data.subset(rows), self.rows[rows], self.columns[:, rows], self.scales)
 
@@ -55,14 +56,14 @@ class Placement:
     free: Bools
 
     @classmethod
-    def empty(cls, terms: int) -> "Placement":
+    def empty(cls, terms: int) -> Placement:
         """Return no front."""
         return cls(np.zeros((0, terms)), np.zeros(0), np.zeros((0, terms), dtype=bool))
 
     def __len__(self) -> int:
         return len(self.log_sharpness)
 
-    def added(self, coefficients: Floats, free: Bools) -> "Placement":
+    def added(self, coefficients: Floats, free: Bools) -> Placement:
         """Return these fronts and one more, of the prior's typical sharpness."""
         return Placement(
             np.vstack([self.coefficients, coefficients]),
@@ -70,7 +71,7 @@ class Placement:
             np.vstack([self.free, free]),
         )
 
-    def moved(self, step: Floats) -> "Placement":
+    def moved(self, step: Floats) -> Placement:
         """Add a `step` to the free coefficients and then to the log sharpness."""
         coefficients, count = self.coefficients.copy(), int(self.free.sum())
         coefficients[self.free] += step[:count]
@@ -89,12 +90,11 @@ class FrontFit:
     placement: Placement
     process: Fit
     cost: float
-    _curvature: tuple[Floats, Floats] | None = None
 
     @classmethod
     def of(
         cls, problem: Problem, placement: Placement, structure: Structure, vector: Floats
-    ) -> "FrontFit | None":
+    ) -> FrontFit | None:
         """Condition on the runs; None if rounding leaves their matrix without a factor."""
         levels = placement.coefficients @ problem.columns
         z = with_fronts(problem.data.z, levels, np.exp(placement.log_sharpness))
@@ -153,25 +153,22 @@ class FrontFit:
         sharpness = [down, up, np.full(len(up), _LOG_SHARPNESS_STRIDE)]
         return np.hstack([self.process.room, coefficients, sharpness])
 
-    def moved(self, step: Floats) -> "FrontFit | None":
+    def moved(self, step: Floats) -> FrontFit | None:
         """Return the fit whose free hyperparameters are a `step` away."""
         structure, vector = self.process.structure, self.process.vector.copy()
         vector[structure.positions] += step[: self.kernel_size]
         placement = self.placement.moved(step[self.kernel_size :])
         return FrontFit.of(self.problem, placement, structure, vector)
 
-    @property
+    @cached_property
     def curvature(self) -> tuple[Floats, Floats]:
         """The cost's gradient, and a positive definite Hessian."""
-        if self._curvature is None:
-            process, precision = self.process, self.process.precision()
-            parts = zip(process.derivatives(precision), self._derivatives(precision), strict=True)
-            gradient, information = process.information(*map(np.concatenate, parts))
-            pull, stiffness = self._prior_curvature()
-            gradient += np.concatenate([process.structure.penalty(process.vector)[1], pull])
-            prior = block_diag(process.structure.prior_precision, stiffness)
-            self._curvature = gradient, information + prior
-        return self._curvature
+        process, precision = self.process, self.process.precision()
+        parts = zip(process.derivatives(precision), self._derivatives(precision), strict=True)
+        gradient, information = process.information(*map(np.concatenate, parts))
+        pull, stiffness = self._prior_curvature()
+        gradient += np.concatenate([process.structure.penalty(process.vector)[1], pull])
+        return gradient, information + block_diag(process.structure.prior_precision, stiffness)
 
     def evidence(self) -> float:
         """Return Laplace's approximation to the log marginal likelihood of these free terms."""

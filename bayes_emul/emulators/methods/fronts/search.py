@@ -72,7 +72,7 @@ class FrontSearch:
         """Descend with the newest front's own terms, and then try all the terms."""
         fit, free = self._descend(fit, _FINE_STEPS), fit.placement.free.copy()
         free[-1] = True
-        curved = replace(fit, placement=replace(fit.placement, free=free), _curvature=None)
+        curved = replace(fit, placement=replace(fit.placement, free=free))
         return max(fit, self._descend(curved, _FINE_STEPS), key=FrontFit.evidence)
 
     def _directions(self, fit: FrontFit) -> Iterator[tuple[Floats, Bools]]:
@@ -88,7 +88,7 @@ class FrontSearch:
         if not sizes.any():
             return
         rises = np.array([self.basis.slopes(problem.data.z, self.terms, j) for j in used.tolist()])
-        aligned, whole = np.einsum("jkn,jn->kn", rises, gradients), np.hstack(rises * sizes)
+        aligned, whole = np.einsum("jkn,jn->kn", rises, gradients), np.hstack([*rises * sizes])
         for degree, count in ((1, 2), (2, 1)):
             free = degrees <= degree
             ridge = np.diag(np.mean(sizes**2) * _RIDGE / problem.scales[free] ** 2)

@@ -1,7 +1,7 @@
 """Damped Newton descent to a mode of the hyperparameters' posterior."""
 
 from collections.abc import Callable
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -30,10 +30,9 @@ class Descending(Protocol):
         """Return the fit a `step` away, or None if there is none."""
 
 
-_Fit = TypeVar("_Fit", bound=Descending)
-
-
-def descend(fit: _Fit, steps: int, tolerance: float, check_stop: Callable[[], None]) -> _Fit:
+def descend[Fit: Descending](
+    fit: Fit, steps: int, tolerance: float, check_stop: Callable[[], None]
+) -> Fit:
     """Step until the log posterior gains less than ``tolerance``, at most ``steps`` times."""
     reach, slow = 1.0, 0
     for _ in range(steps if fit.room.size else 0):
@@ -48,7 +47,7 @@ def descend(fit: _Fit, steps: int, tolerance: float, check_stop: Callable[[], No
     return fit
 
 
-def _improve(fit: _Fit, reach: float, tolerance: float) -> tuple[_Fit | None, float]:
+def _improve[Fit: Descending](fit: Fit, reach: float, tolerance: float) -> tuple[Fit | None, float]:
     """One step within a trust region of size ``reach``, and the region's next size."""
     gradient, hessian = fit.curvature
     down, up, strides = fit.room

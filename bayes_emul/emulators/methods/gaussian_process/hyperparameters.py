@@ -70,13 +70,13 @@ class Structure:
         extras = [word for kind, word in words.items() if self.free[kind].any()]
         return f"{name} with {', '.join(extras)}" if extras else name
 
-    def with_free(self, kinds: tuple[int, ...], inputs: Bools) -> "Structure":
+    def with_free(self, kinds: tuple[int, ...], inputs: Bools) -> Structure:
         """This structure with some more rows of the table set free for ``inputs``."""
         free = self.free.copy()
         free[list(kinds)] |= inputs
         return replace(self, free=free)
 
-    def with_coordinates(self, count: int) -> "Structure":
+    def with_coordinates(self, count: int) -> Structure:
         """Return this unwarped structure with `count` more inputs, each with a free length."""
 
         def padded(name: str, value: float) -> np.ndarray:
@@ -90,7 +90,7 @@ class Structure:
         arrays["periodic"] = None if self.periodic is None else padded("periodic", 0)
         return replace(self, **arrays, leanings=0.0)
 
-    def without(self, inputs: Ints) -> "Structure":
+    def without(self, inputs: Ints) -> Structure:
         """This structure with ``inputs`` made inert."""
         free = self.free.copy()
         free[:, inputs] = False

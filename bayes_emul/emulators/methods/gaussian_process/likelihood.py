@@ -10,6 +10,7 @@ variance cannot be integrated out, and the last hyperparameter is its logarithm 
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import blas
@@ -39,7 +40,7 @@ class Data:
     margin: float = 1.0
     relative_noise: Floats | float = 1.0
 
-    def subset(self, rows: Ints) -> "Data":
+    def subset(self, rows: Ints) -> Data:
         noise = np.broadcast_to(self.relative_noise, self.y.shape)[rows]
         z, y, trend = self.z[rows], self.y[rows], self.trend[rows]
         return replace(self, z=z, y=y, trend=trend, relative_noise=noise)
@@ -77,8 +78,6 @@ class Fit:
     variance: float
     misfit: float
     cost: float
-    # Not cached properties: before Python 3.12 those share one lock, which would queue the folds.
-    _curvature: tuple[Floats, Floats] | None = None
     _precision_diagonal: Floats | None = None
 
     @property
@@ -94,14 +93,12 @@ class Fit:
             inverse = blas.dsyrk(-1.0, spread, beta=1.0, c=inverse, overwrite_c=True)
         return inverse.T
 
-    @property
+    @cached_property
     def curvature(self) -> tuple[Floats, Floats]:
         """The cost's gradient in the free hyperparameters, and a positive definite Hessian."""
-        if self._curvature is None:
-            gradient, information = self.information(*self.derivatives(self.precision()))
-            gradient += self.structure.penalty(self.vector)[1]
-            self._curvature = gradient, information + self.structure.prior_precision
-        return self._curvature
+        gradient, information = self.information(*self.derivatives(self.precision()))
+        gradient += self.structure.penalty(self.vector)[1]
+        return gradient, information + self.structure.prior_precision
 
     def information(self, traces: Floats, actions: Floats) -> tuple[Floats, Floats]:
         """Return the misfit's gradient and Hessian, from what `derivatives` gives.
@@ -124,7 +121,7 @@ class Fit:
         here = self.vector[self.structure.positions]
         return np.array([lowest - here, highest - here, strides])
 
-    def moved(self, step: Floats) -> "Fit | None":
+    def moved(self, step: Floats) -> Fit | None:
         """Return the fit whose free hyperparameters are a `step` away."""
         vector = self.vector.copy()
         vector[self.structure.positions] += step

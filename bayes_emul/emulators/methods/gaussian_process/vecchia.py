@@ -112,7 +112,7 @@ class _Targets:
         rows: Ints,
         log_rates: Floats,
         count: int,
-    ) -> "_Targets":
+    ) -> _Targets:
         scaled = points * np.exp(log_rates)
         # A new point has no replicates to learn from, so a target's are passed over.
         replicates = int(np.bincount(settings)[settings[rows]].max())
@@ -168,7 +168,7 @@ class _Targets:
             value, gradient = self.score(family, vector)
             apart = (vector[:-2] - vector[:-2].mean()) / _LOG_RATE_SD
             gradient[:-2] += 2 * apart / _LOG_RATE_SD
-            return (value + apart @ apart) / len(self.values), gradient / len(self.values)
+            return float(value + apart @ apart) / len(self.values), gradient / len(self.values)
 
         bounds = [*np.add.outer(vector[:-2], [-5, 5]), _LOG_RATIO_RANGE, _LOG_FLOOR_RANGE]
         options = {"maxfun": _STEPS, "ftol": 1e-4}

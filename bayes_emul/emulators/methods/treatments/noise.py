@@ -43,7 +43,7 @@ class _Pooled:
     squares: Floats
 
     @classmethod
-    def of(cls, runs: Runs, labels: Ints) -> "_Pooled":
+    def of(cls, runs: Runs, labels: Ints) -> _Pooled:
         counts = np.bincount(labels)
         y = np.bincount(labels, runs.y) / counts
         means = replace(runs.subset(np.unique(labels, return_index=True)[1]), y=y)
@@ -53,7 +53,7 @@ class _Pooled:
             np.bincount(labels, (runs.y - y[labels]) ** 2).astype(float),
         )
 
-    def some(self, most: int, execution: Execution) -> "_Pooled":
+    def some(self, most: int, execution: Execution) -> _Pooled:
         rows = some_rows(len(self.counts), most, execution)
         return _Pooled(self.means.subset(rows), self.counts[rows], self.squares[rows])
 
@@ -166,7 +166,7 @@ class _Scatter:
     latent: Floats
 
     @classmethod
-    def of(cls, settings: _Pooled, variances: Floats, execution: Execution) -> "_Scatter":
+    def of(cls, settings: _Pooled, variances: Floats, execution: Execution) -> _Scatter:
         if settings.replicated:
             return cls(settings, np.zeros(len(variances)), np.full(len(variances), np.inf))
         runs, typical = settings.weighted(variances / settings.counts)

@@ -52,7 +52,7 @@ class HeldOut:
     means: Floats
     sds: Floats
 
-    def rows(self, rows: Bools) -> "HeldOut":
+    def rows(self, rows: Bools) -> HeldOut:
         """Those of some of the runs."""
         return replace(self, y=self.y[rows], means=self.means[rows], sds=self.sds[rows])
 
@@ -72,7 +72,7 @@ class HeldOut:
         errors = np.abs(np.nan_to_num(means, nan=np.inf) - self.y)
         return np.nanmean(errors, axis=1) + _EXACT * np.nanstd(self.y)
 
-    def gain_over(self, other: "HeldOut") -> tuple[float, float]:
+    def gain_over(self, other: HeldOut) -> tuple[float, float]:
         """How much higher the log score is, for each run, and the standard error of that.
 
         A transform can win on the smallest values while its means explode among the largest.
