@@ -323,8 +323,9 @@ def _check_magnitudes(y: Floats, names: Sequence[str]) -> None:
     """Variances square the outputs, and the squares must still be ordinary numbers."""
     sizes = np.nanmax(np.abs(y), axis=0)
     if (sizes > 1e100).any() or 0 < sizes.max() < 1e-100:
+        name = names[int(sizes.argmax())]
         raise DataError(
-            f"Output {names[int(sizes.argmax())]!r} reaches {sizes.max():.3g}, which is too far from 1 "
+            f"Output {name!r} reaches {sizes.max():.3g}, which is too far from 1 "
             "to compute with. Change its unit, or use transform='log'."
         )
 
