@@ -44,7 +44,7 @@ def test_splitting_data_into_experiments_does_not_average_the_emulators_error_aw
     np.testing.assert_allclose(found, expected, atol=2e-3)
     same_draws = replace(split, sampled=whole.sampled)
     found, expected = (
-        each.idata_groups["log_likelihood"].to_array()[0] for each in (same_draws, whole)
+        each.idata_groups["log_likelihood"].to_dataarray()[0] for each in (same_draws, whole)
     )
     np.testing.assert_allclose(found[..., -3:], expected[..., -3:], atol=2e-3)
 
