@@ -73,7 +73,8 @@ def test_pymc_laws_convert():
 
 
 def test_preliz_laws_convert():
-    pz = pytest.importorskip("preliz")
+    import preliz as pz
+
     for spec, reference in [
         (pz.Normal(1, 2), stats.norm(1, 2)),
         (pz.Normal(1, tau=0.25), stats.norm(1, 2)),

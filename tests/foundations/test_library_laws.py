@@ -1,5 +1,7 @@
 """Every univariate family of PyMC and PreliZ agrees with its library's draws, or is refused."""
 
+from importlib import import_module
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -130,7 +132,7 @@ CASES = [
 
 
 def stated(library, row):
-    module, entry = pytest.importorskip(library), TABLE[library][row]
+    module, entry = import_module(library), TABLE[library][row]
     if callable(entry):
         return entry(module)
     family = getattr(module, row.split()[0])
@@ -169,7 +171,7 @@ def test_a_family_agrees_with_its_own_draws_or_is_refused(library, row):
 
 @pytest.mark.parametrize("library", TABLE)
 def test_the_table_has_every_univariate_family(library):
-    module = pytest.importorskip(library).distributions
+    module = import_module(library).distributions
     if library == "preliz":
         listed = module.all_continuous + module.all_discrete + module.all_modifiers
         families = {family.__name__ for family in listed}

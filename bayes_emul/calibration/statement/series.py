@@ -32,7 +32,8 @@ class Series:
         axis: str | None = None,
     ) -> Series | None:
         """Each row of a curve, or rows that differ only in `axis`, by default the most varied."""
-        rows, columns = map(np.atleast_2d, np.indices(observations.y.shape, dtype=np.int64))
+        indices = np.indices(observations.y.shape, dtype=np.int64)
+        rows, columns = indices[0], indices[1]
         if len(outputs.axes) == 1:
             label = rows * outputs.size + outputs.groups
             return cls(outputs.axes[0], label, outputs.positions[columns, 0])
